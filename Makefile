@@ -1,0 +1,47 @@
+# gostd. `make help` lists the targets; everything built goes to $(BUILD).
+VERSION := 1.0.0
+SONAME  := libgostd.so.1
+
+BUILD      ?= build
+CFLAGS     ?= -O2 -g
+PKG_CONFIG ?= pkg-config
+PYTHON     ?= python3
+
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.SECONDARY:
+.PHONY: all clean help
+
+include tools/make/compile.mk
+include tools/make/cuda.mk
+
+BASE_OBJECTS    := $(call objects,daemon/base daemon/protocol)
+DAEMON_OBJECTS  := $(call objects,$(addprefix daemon/,gost config keys seal engine bench server))
+LIBRARY_OBJECTS := $(call objects,tools/libgostd)
+
+all: $(BUILD)/gostd $(BUILD)/gostctl $(BUILD)/libgostd.so ## the daemon, the command and the library
+
+# Archives, so that each program takes only the objects it uses.
+$(BUILD)/base.a: $(BASE_OBJECTS)
+$(BUILD)/daemon.a: $(DAEMON_OBJECTS)
+$(BUILD)/library.a: $(LIBRARY_OBJECTS)
+
+$(BUILD)/gostd: $(BUILD)/obj/daemon/main.o $(BUILD)/daemon.a $(BUILD)/base.a $(CUDA_ARCHIVE)
+	$(LINK) $(call libraries,yaml-0.1 libsystemd) $(CUDA_LIBS) -lm
+
+$(BUILD)/gostctl: $(call objects,tools/gostctl) $(BUILD)/library.a $(BUILD)/daemon.a $(BUILD)/base.a
+	$(LINK) $(call libraries,jansson) -lm
+
+$(BUILD)/$(SONAME): $(LIBRARY_OBJECTS) $(BUILD)/base.a tools/libgostd/exports.map
+	$(LINK) -shared -Wl,-soname,$(SONAME),--no-undefined,--version-script=tools/libgostd/exports.map
+
+$(BUILD)/libgostd.so: $(BUILD)/$(SONAME)
+	ln -sf $(SONAME) $@
+
+include $(filter-out %/compile.mk %/cuda.mk,$(sort $(wildcard tools/make/*.mk)))
+
+clean: ## remove everything built
+	rm -rf $(BUILD)
+
+help: ## this list
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(filter-out %.d,$(MAKEFILE_LIST)) | expand -t 16

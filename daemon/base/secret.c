@@ -1,0 +1,63 @@
+#include "daemon/base/secret.h"
+
+#include "daemon/base/limits.h"
+
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/mman.h>
+
+static atomic_bool lock_refused;
+
+void secret_protect(void *pages, size_t size)
+{
+    madvise(pages, size, MADV_DONTDUMP);
+    madvise(pages, size, MADV_DONTFORK);
+    if (mlock2(pages, size, MLOCK_ONFAULT) < 0)
+        lock_refused = true;
+}
+
+void *secret_map(size_t size)
+{
+    void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (pages == MAP_FAILED)
+        return NULL;
+    madvise(pages, size, MADV_NOHUGEPAGE); /* A touched byte should cost a page, not 2 MiB. */
+    secret_protect(pages, size);
+    return pages;
+}
+
+void secret_unmap(void *pages, size_t size)
+{
+    if (!pages)
+        return;
+    explicit_bzero(pages, size);
+    munmap(pages, size);
+}
+
+bool secret_all_locked(void)
+{
+    return !lock_refused;
+}
+
+static void clear_vector_registers(void)
+{
+#if defined(__x86_64__)
+    /* The compiler keeps nothing in these across a call, and this file is built without AVX. */
+    if (__builtin_cpu_supports("avx512f"))
+        __asm__ volatile(".irp n,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n"
+                         "vpxord %zmm\\n, %zmm\\n, %zmm\\n\n.endr");
+    if (__builtin_cpu_supports("avx"))
+        __asm__ volatile("vzeroall");
+#elif defined(__aarch64__)
+    /* v8 to v15 belong to the caller, and were restored by every callee. */
+    __asm__ volatile(".irp n,0,1,2,3,4,5,6,7,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n"
+                     "movi v\\n\\().16b, #0\n.endr");
+#endif
+}
+
+__attribute__((noinline)) void secret_scrub_thread(void)
+{
+    char deepest_cipher_frame[32 * KIB];
+    explicit_bzero(deepest_cipher_frame, sizeof deepest_cipher_frame);
+    clear_vector_registers();
+}

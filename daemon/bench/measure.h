@@ -1,0 +1,38 @@
+/* measure.h - times one path: warmed up, repeated, and verified byte for byte. Blocks; judges nothing. */
+#pragma once
+
+#include "cuda/ring.h"
+#include "daemon/base/error.h"
+#include "daemon/config/paths.h"
+#include "daemon/gost/cipher.h"
+
+struct measure_context {
+    const struct gost_impl *impl;
+    const struct gpu_info *gpu;       /* NULL without one. */
+    const struct ring_settings *ring; /* The service's own. */
+    uint64_t max_memory;
+    uint64_t deadline_ns; /* From the start of the path. */
+};
+
+enum measure_unit { MEASURE_BYTES_PER_SECOND, MEASURE_NANOSECONDS, MEASURE_SHARE };
+
+struct measurement {
+    double median;
+    double spread; /* The interquartile range, as a share of the median. */
+    unsigned samples;
+    uint64_t gpu_ns; /* How long the GPU was kept busy. */
+};
+
+enum measure_unit measure_unit_of(const struct config_path *path);
+bool measure_needs_gpu(const struct config_path *path);
+
+/* A path that needs the GPU is measured on the CUDA thread, with the service's kernel parked. Returns 0, or
+ *   -ENOTSUP    this device has no such path        -ENOMEM     past max_memory, or allocation failed
+ *   -ETIMEDOUT  the deadline passed                 -EBADMSG    a wrong byte; the error gives its offset
+ *   -EIO        CUDA failed                         -EINVAL     the path names an unknown algorithm
+ *   -ETIME      the path is too slow to repeat within its deadline, though nothing hangs */
+int measure_path(const struct measure_context *context, const struct config_path *path, struct measurement *ret,
+                 struct error *error);
+
+/* On the CUDA thread, in some milliseconds: 1 if another process keeps the GPU busy, 0 if not, or an error above. */
+int measure_gpu_is_contended(const struct measure_context *context, struct error *error);

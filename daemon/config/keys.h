@@ -1,0 +1,34 @@
+/* keys.h - the `keys` section as it was written. daemon/keys reads the files and resolves the names. */
+#pragma once
+
+#include "daemon/base/limits.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum { CONFIG_KEYS_MAX = 64, CONFIG_GRANTS_MAX = 16 };
+
+enum key_use { KEY_USE_SEAL, KEY_USE_RAW };
+enum key_right { KEY_RIGHT_SEAL, KEY_RIGHT_OPEN, KEY_RIGHT_RAW, KEY_RIGHTS };
+
+struct config_grants {
+    size_t count;
+    char names[CONFIG_GRANTS_MAX][NAME_BYTES_MAX]; /* "user", "1000", "@group" or "@1000". */
+};
+
+struct config_key {
+    unsigned line;
+    char name[NAME_BYTES_MAX];
+    char file[256], credential[NAME_BYTES_MAX]; /* One is empty. */
+    enum key_use use;
+    char algorithm[NAME_BYTES_MAX], sbox[NAME_BYTES_MAX]; /* Of a raw key. */
+    bool has_section;
+    uint64_t section;
+    struct config_grants allow[KEY_RIGHTS];
+};
+
+struct config_keys {
+    size_t count;
+    struct config_key list[CONFIG_KEYS_MAX];
+};

@@ -1,0 +1,70 @@
+/* cipher.h - the block ciphers, and the implementations that compute them. No I/O, no heap.
+ *
+ * Buffers may have any alignment. `out` is `in` or does not overlap it. Blocks are in wire order. */
+#pragma once
+
+#include "cuda/job.h"
+#include "daemon/base/limits.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Every implementation, the GPU included, reads the same expanded key. */
+struct gost_key {
+    uint32_t words[40]; /* K0 to K7 as numbers; or Kuznyechik's ten round keys as wire bytes. */
+    uint8_t cipher;     /* enum job_cipher */
+    uint8_t sbox;       /* Index in gost_sboxes[]. */
+};
+
+/* The modes in which each block needs the one before. */
+enum gost_chain {
+    GOST_CHAIN_CBC,  /* state = E(state ^ in); out = state, unless out is NULL. */
+    GOST_CHAIN_CFB,  /* state = E(state) ^ in; out = state. */
+    GOST_CHAIN_OFB,  /* state = E(state); out = state ^ in. */
+    GOST_CHAIN_IMIT, /* state = 16 rounds of 28147-89 on state ^ in; no output. */
+};
+
+struct gost_cipher_ops {
+    /* Fills key->words; key->cipher is already set. */
+    void (*expand)(struct gost_key *key, const uint8_t raw[KEY_BYTES]);
+    void (*encrypt)(const struct gost_key *key, uint8_t *out, const uint8_t *in, size_t blocks);
+    void (*decrypt)(const struct gost_key *key, uint8_t *out, const uint8_t *in, size_t blocks);
+    /* out = in ^ E(counter), E(counter + 1)... The right half counts, and wraps alone. Not for 28147-89. */
+    void (*ctr)(const struct gost_key *key, const uint8_t *counter, uint8_t *out, const uint8_t *in, size_t blocks);
+    /* Never reads `out`, which a client may be changing. */
+    void (*chain)(const struct gost_key *key, enum gost_chain chain, uint8_t *state, uint8_t *out, const uint8_t *in,
+                  size_t blocks);
+    /* sum ^= a[0] * b[0] ^ a[1] * b[1]... in MGM's field for this block size. */
+    void (*multiply_add)(uint8_t *sum, const uint8_t *a, const uint8_t *b, size_t blocks);
+};
+
+struct gost_impl {
+    const char *name;
+    bool (*usable)(void);                /* On this CPU and kernel. */
+    bool constant_time;                  /* No branch and no address depends on a key or on data. */
+    const struct gost_cipher_ops *magma; /* Also 28147-89. */
+    const struct gost_cipher_ops *kuznyechik;
+};
+
+/* Fastest first; the last is the reference. */
+extern const struct gost_impl gost_impls[];
+extern const size_t gost_impl_count;
+
+/* The usable implementation of that name, or the fastest for NULL; NULL if there is none. Derives the tables on its
+ * first call, so an implementation is used only after it. Thread-safe. */
+const struct gost_impl *gost_impl_find(const char *name);
+
+static inline const struct gost_cipher_ops *gost_ops(const struct gost_impl *impl, enum job_cipher cipher)
+{
+    return cipher == JOB_KUZNYECHIK ? impl->kuznyechik : impl->magma;
+}
+
+static inline size_t gost_block_size(enum job_cipher cipher)
+{
+    return cipher == JOB_KUZNYECHIK ? 16 : 8;
+}
+
+static inline size_t gost_key_words(enum job_cipher cipher)
+{
+    return cipher == JOB_KUZNYECHIK ? 40 : 8;
+}

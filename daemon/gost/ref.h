@@ -1,0 +1,28 @@
+/* ref.h - the ciphers as the standards define them: short and plain, neither fast nor constant-time. */
+#pragma once
+
+#include "daemon/gost/cipher.h"
+
+extern const struct gost_cipher_ops magma_ref, kuznyechik_ref;
+
+/* Kuznyechik's derived constants, which the other implementations build their own tables from. */
+struct kuznyechik_tables {
+    uint8_t pi_inverse[256];
+    uint8_t l[16][256][16], l_inverse[16][256][16]; /* [position][byte]: L of a block that has only that byte. */
+    uint8_t round_constants[32][16];
+};
+
+extern struct kuznyechik_tables kuznyechik_tables;
+
+/* Called once, by gost_impl_find(). */
+void kuznyechik_derive_tables(void);
+
+/* In GF(2^8) modulo x^8 + x^7 + x^6 + x + 1. */
+uint8_t kuznyechik_multiply(uint8_t a, uint8_t b);
+
+/* The operations that the two reference ciphers share. */
+void ref_ctr(const struct gost_key *key, const uint8_t *counter, uint8_t *out, const uint8_t *in, size_t blocks);
+void ref_chain(const struct gost_key *key, enum gost_chain chain, uint8_t *state, uint8_t *out, const uint8_t *in,
+               size_t blocks);
+void ref_multiply_add(size_t block_size, uint8_t *sum, const uint8_t *a, const uint8_t *b, size_t blocks);
+void ref_imit_rounds(const struct gost_key *key, uint8_t state[8]);

@@ -1,0 +1,231 @@
+/* gostd.h - the client library of gostd, the GOST encryption daemon. Link with -lgostd.
+ *
+ * Errors. A function returns 0 or a negative errno, and gostd_last_error() then gives a sentence for a person.
+ *
+ *   EINVAL        a bad argument or setting          EBADMSG       the data is not authentic
+ *   ENOKEY        no such key, or a malformed one    EILSEQ        bad padding, or a partial block
+ *   EACCES        not allowed                        EMSGSIZE      past a limit on size
+ *   EBUSY         a quota or pool is used up         ENOTSUP       the engine or version cannot do this
+ *   ENODEV        the GPU is not in service          EAGAIN        the GPU failed; see "Failures" below
+ *   ECANCELED     an earlier request failed          EPROTO        the other side broke the protocol
+ *   ECONNREFUSED  no daemon                          ECONNRESET    the daemon went away
+ *   ETIMEDOUT     the daemon did not answer          ECHILD        the connection belongs to the parent process
+ *
+ * After ECONNRESET, ETIMEDOUT or EPROTO the connection is dead: free what belongs to it, and connect again.
+ *
+ * Threads may share a connection; their calls take turns, so a connection each is faster. A stream serves one
+ * thread at a time. After fork() the child may only free what it inherited. No call raises SIGPIPE.
+ *
+ * Structures that begin with `size` can grow. Zero them, and set `size` to their sizeof. */
+#ifndef GOSTD_H
+#define GOSTD_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define GOSTD_DEFAULT_SOCKET "/run/gostd/gostd.sock"
+
+enum {
+    GOSTD_KEY_SIZE = 32,
+    GOSTD_MARGIN = 32,              /* The output of a call exceeds its input by at most this. */
+    GOSTD_ALIGNMENT = 16,           /* The GPU works in place on slot addresses that are multiples of this. */
+    GOSTD_INLINE_MAX = 128 * 1024,  /* Input, and output, of one submitted request outside a slot. */
+    GOSTD_MESSAGE_MAX = 120 * 1024, /* Text and associated data of one message in a batch. */
+    GOSTD_BATCH_MAX = 1024,         /* Messages in one submitted request. */
+    GOSTD_DEPTH_MAX = 16,           /* Submitted requests not yet completed, per connection. */
+};
+
+const char *gostd_version(void);
+
+/* Why this thread's last failed call failed. */
+const char *gostd_last_error(void);
+
+/* ---- Connections ---- */
+
+typedef struct gostd gostd;
+
+struct gostd_connect_options {
+    size_t size;
+    const char *socket; /* NULL for $GOSTD_SOCKET, or else GOSTD_DEFAULT_SOCKET. */
+    int64_t timeout_ms; /* For any one answer. 0 for a minute; negative to wait for ever. */
+};
+
+/* `options` may be NULL. */
+int gostd_connect(const struct gostd_connect_options *options, gostd **ret);
+
+/* Also frees the connection's streams and slots. NULL is allowed, as in every function that frees. */
+void gostd_disconnect(gostd *connection);
+
+/* ---- Streams: a key, its settings, and a message in progress ---- */
+
+typedef struct gostd_stream gostd_stream;
+
+enum gostd_engine {
+    GOSTD_ENGINE_AUTO, /* Whichever is faster for each request. */
+    GOSTD_ENGINE_CPU,
+    GOSTD_ENGINE_GPU, /* Or fail. */
+};
+
+enum {
+    GOSTD_DECRYPT = 1 << 0,
+    GOSTD_NO_PAD = 1 << 1,
+    GOSTD_NO_REKEY = 1 << 2,   /* Turns key meshing or ACPKM off. */
+    GOSTD_IV_LATER = 1 << 3,   /* No message yet: each request or batch brings its IV. */
+    GOSTD_UNVERIFIED = 1 << 4, /* Lets MGM decrypt in pieces, giving plaintext that is not yet known to be authentic. */
+};
+
+struct gostd_options {
+    size_t size;
+    const char *algorithm;
+    uint32_t flags;
+    uint32_t engine;      /* enum gostd_engine */
+    const char *key_name; /* A key that the daemon holds, or NULL and: */
+    const void *key;
+    size_t key_size;
+    const void *iv;
+    size_t iv_size;
+    const char *sbox; /* NULL for the algorithm's default. */
+    uint64_t section; /* Bytes between key changes; 0 for the default. */
+    uint64_t offset;  /* Where in a counter mode's stream the input starts. */
+    size_t tag_size;  /* 0 for the default. */
+};
+
+struct gostd_stream_info {
+    size_t size;
+    size_t block_size; /* Pieces of a message are multiples of this: 1, but for ECB and CBC. */
+    size_t iv_size;
+    size_t tag_size;
+    size_t trailer_size; /* The last piece has at least this many bytes: the tag or padded block, in decryption. */
+    uint32_t is_mac;     /* The tag is all the output. */
+    uint32_t unused;
+};
+
+int gostd_stream_new(gostd *connection, const struct gostd_options *options, gostd_stream **ret);
+int gostd_stream_clone(gostd_stream *stream, gostd_stream **ret);
+int gostd_stream_describe(gostd_stream *stream, struct gostd_stream_info *info);
+
+/* The daemon wipes its copy of the key. Waits for the stream's submitted requests; they can still be completed. */
+void gostd_stream_free(gostd_stream *stream);
+
+/* Drops the message in progress and starts another. Never use an IV twice under one key. */
+int gostd_restart(gostd_stream *stream, const void *iv, size_t iv_size);
+
+/* ---- Blocking calls: any size, cut anywhere ----
+ *
+ * `out` has room for in_size + GOSTD_MARGIN bytes (for a MAC, the margin alone), and is `in` or apart from it.
+ * Bytes that may belong to a partial block, padding or a tag are held back for the next call. */
+
+/* MGM's associated data, before any text. */
+int gostd_aad(gostd_stream *stream, const void *data, size_t size);
+
+int gostd_update(gostd_stream *stream, const void *in, size_t in_size, void *out, size_t *ret_out_size);
+
+/* The last piece, or the whole message. A tag follows the ciphertext; if it is wrong, this call's output is wiped. */
+int gostd_finish(gostd_stream *stream, const void *in, size_t in_size, void *out, size_t *ret_out_size);
+
+/* A whole message, from key to output. */
+int gostd_crypt(gostd *connection, const struct gostd_options *options, const void *in, size_t in_size, void *out,
+                size_t *ret_out_size);
+
+/* ---- Batches: many whole messages under one stream's key, in one round trip ---- */
+
+struct gostd_message {
+    const void *iv;
+    size_t iv_size;
+    const void *aad;
+    size_t aad_size;
+    const void *in;
+    size_t in_size;
+    void *out;      /* With room for the text and any padding or tag. */
+    int64_t result; /* Set to the size of the output, or to -EBADMSG or -EILSEQ; the output is then wiped. */
+};
+
+/* Returns the first failed message's result, if any; the others are still done. */
+int gostd_batch(gostd_stream *stream, struct gostd_message *messages, size_t count);
+
+/* ---- Slots: memory shared with the daemon and the GPU ----
+ *
+ * Any call whose input and output both lie in slots moves no data. Everything else travels inside the socket. */
+
+typedef struct gostd_slot gostd_slot;
+
+/* A zeroed, page-aligned slot; or -EBUSY at once, if none is free. */
+int gostd_slot_lease(gostd *connection, gostd_slot **ret);
+void *gostd_slot_data(const gostd_slot *slot);
+size_t gostd_slot_size(const gostd_slot *slot);
+void gostd_slot_release(gostd_slot *slot);
+
+/* ---- Submit and complete: requests in flight, answered in order ----
+ *
+ * A request is one piece, cut as struct gostd_stream_info says, or one batch. Its buffers and messages are the
+ * library's until it completes.
+ *
+ * Failures. A failed piece leaves its stream where it was, and the pieces submitted behind it fail with ECANCELED.
+ * Once they have all completed, the stream goes on from there. After EAGAIN a late write may still land in any slot
+ * that was leased by then, so submit the same input again with output outside those slots, and release them.
+ * Input that was also the output is lost. The blocking calls retry by themselves unless the caller's buffers are
+ * in slots. */
+
+enum {
+    GOSTD_LAST = 1 << 0,  /* The piece ends the message. */
+    GOSTD_AAD = 1 << 1,   /* The piece is associated data. */
+    GOSTD_START = 1 << 2, /* The piece starts a new message, under `iv`. */
+};
+
+struct gostd_request {
+    size_t size;
+    gostd_stream *stream;
+    void *user; /* Comes back in the completion. */
+    uint64_t flags;
+    const void *iv;
+    size_t iv_size;
+    const void *in;
+    size_t in_size;
+    void *out;
+    size_t out_room;
+    struct gostd_message *messages; /* A batch, in place of everything from `flags` on. */
+    size_t message_count;
+};
+
+struct gostd_completion {
+    size_t size;
+    void *user;
+    int32_t result;  /* 0 or a negative errno, with gostd_last_error(). For a batch, also see each message. */
+    uint32_t engine; /* The one that did the work. */
+    size_t out_size;
+};
+
+/* Returns once the request is sent; -EBUSY with GOSTD_DEPTH_MAX in flight. */
+int gostd_submit(const struct gostd_request *request);
+
+/* Returns 1 and the oldest request's completion; 0 if none is in flight, or none is ready and `wait` is zero. */
+int gostd_complete(gostd *connection, int wait, struct gostd_completion *completion);
+
+/* Becomes readable when an answer arrives. Other calls may read answers too, so poll it only after
+ * gostd_complete() has returned 0. */
+int gostd_fd(const gostd *connection);
+
+/* ---- Queries: lists of records, each a list of named text fields; docs/protocol.md has the topics ---- */
+
+typedef struct gostd_records gostd_records;
+
+/* `arguments` is a NULL-terminated list, or NULL. */
+int gostd_query(gostd *connection, const char *topic, const char *const *arguments, gostd_records **ret);
+size_t gostd_records_count(const gostd_records *records);
+
+/* NULL where the record has no such field. */
+const char *gostd_records_get(const gostd_records *records, size_t record, const char *name);
+
+/* A record's fields in order, as "name=value"; NULL past the last. */
+const char *gostd_records_field(const gostd_records *records, size_t record, size_t field);
+void gostd_records_free(gostd_records *records);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
