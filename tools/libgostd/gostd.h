@@ -209,6 +209,113 @@ int gostd_complete(gostd *connection, int wait, struct gostd_completion *complet
  * gostd_complete() has returned 0. */
 int gostd_fd(const gostd *connection);
 
+/* ---- Sealed files: authenticated, in chunks, under a fresh key each; docs/sealing.md has examples ----
+ *
+ * A sealer or opener serves one thread at a time, and is freed before its connection. Its memory does not depend on
+ * the file's size. It leases at most one slot, once data comes in bulk, and retries by itself if the GPU fails. */
+
+/* Where the sealed bytes are: `fd`, or else the functions, if `read` or `write` is set. Each function returns a
+ * negative errno on failure. The sealed file starts at the current position. The library never closes it. */
+struct gostd_file {
+    size_t size;
+    int64_t fd;
+    void *user;
+    int64_t (*read)(void *user, void *data, size_t size);        /* The bytes read, perhaps few; 0 at the end. */
+    int64_t (*write)(void *user, const void *data, size_t size); /* The bytes written, at least one. */
+    int64_t (*seek)(void *user, int64_t offset, int whence);     /* The new position, as lseek(). May be NULL. */
+};
+
+enum {
+    GOSTD_SEALED_HEADER_SIZE = 8192,
+    GOSTD_SEALED_CHUNK_SIZE = 65504, /* The plaintext of a full chunk. */
+    GOSTD_FINGERPRINT_TEXT = 33,     /* 32 hex digits and a NUL. */
+};
+
+enum {
+    GOSTD_SALVAGE = 1 << 0, /* An opener goes on past damage. */
+};
+
+struct gostd_seal_options {
+    size_t size;
+    uint32_t flags;
+    uint32_t engine;      /* enum gostd_engine */
+    const char *key_name; /* To seal under a key that the daemon holds. An opener finds that key by itself. */
+    const void *key;      /* Or the caller's own key. */
+    size_t key_size;
+};
+
+typedef struct gostd_sealer gostd_sealer;
+
+/* Writes the header. After any call on a sealer has failed, every later one fails too. */
+int gostd_sealer_new(gostd *connection, const struct gostd_seal_options *options, const struct gostd_file *file,
+                     gostd_sealer **ret);
+int gostd_sealer_write(gostd_sealer *sealer, const void *data, size_t size);
+
+/* The same without a copy: put up to *ret_room bytes at *ret_data, then commit as many as there are. */
+int gostd_sealer_reserve(gostd_sealer *sealer, void **ret_data, size_t *ret_room);
+int gostd_sealer_commit(gostd_sealer *sealer, size_t size);
+
+/* Seals and writes all that is buffered. Syncing the file is up to the caller. */
+int gostd_sealer_flush(gostd_sealer *sealer);
+
+/* Flushes, and writes the end mark. A file without one never opens as a whole file. */
+int gostd_sealer_finish(gostd_sealer *sealer);
+
+/* Does not finish. */
+void gostd_sealer_free(gostd_sealer *sealer);
+
+typedef struct gostd_opener gostd_opener;
+
+/* Reads the header; `options` may be NULL. Fails with EBADMSG if the file is damaged or not sealed, ENOKEY if its key
+ * is not the one given or not one that the daemon holds, and ENOTSUP if its format is newer than this library. */
+int gostd_opener_new(gostd *connection, const struct gostd_seal_options *options, const struct gostd_file *file,
+                     gostd_opener **ret);
+
+/* Gives up to `size` verified bytes, perhaps fewer; and none only at the authentic end of the file.
+ *
+ * Damage, or a missing end, is EBADMSG once all before it has been read, and again on every call until a seek. With
+ * GOSTD_SALVAGE it is reported once: the next call gives the next whole chunk, wherever that belongs, or none. */
+int gostd_opener_read(gostd_opener *opener, void *data, size_t size, size_t *ret_size);
+
+/* The same without a copy. The bytes stay valid until the next call on the opener. */
+int gostd_opener_view(gostd_opener *opener, size_t size, const void **ret_data, size_t *ret_size);
+
+/* Moves to an offset in the plaintext; past its end, reads give nothing. A file that cannot seek is read through,
+ * and going back in it is ESPIPE. */
+int gostd_opener_seek(gostd_opener *opener, uint64_t offset);
+
+/* The offset of the byte after the last one given. */
+uint64_t gostd_opener_tell(const gostd_opener *opener);
+
+/* The size of the plaintext, as the verified end mark gives it. The file must be able to seek. */
+int gostd_opener_size(gostd_opener *opener, uint64_t *ret_size);
+void gostd_opener_free(gostd_opener *opener);
+
+/* Moves the file at `fd`, open to read and write, to another of the daemon's keys by rewriting and syncing its header.
+ * Needs the right to open under the old key and to seal under the new. */
+int gostd_rekey(gostd *connection, int fd, const char *key_name);
+
+/* What a file says of itself. Without a key none of it is verified. */
+struct gostd_sealed_info {
+    size_t size;
+    uint32_t version;
+    uint32_t has_end;        /* The end mark is there, and nothing follows it. */
+    uint64_t plaintext_size; /* Up to the last whole chunk. */
+    uint64_t file_size;
+    char fingerprints[2][GOSTD_FINGERPRINT_TEXT]; /* The second is empty, unless a rekey was interrupted. */
+};
+
+/* Needs no daemon. */
+int gostd_inspect(const struct gostd_file *file, struct gostd_sealed_info *info);
+
+/* Sealing from slot to slot, with requests in flight. The sealed file is `header`, then the output of every piece
+ * that gostd_submit() is given for the stream, the last with GOSTD_LAST. A piece has any size, and no chunk spans two;
+ * multiples of GOSTD_SEALED_CHUNK_SIZE waste least. Its output lies apart from its input, with the room that
+ * gostd_sealed_room() gives. The stream takes no IV, associated data or batch, and cannot be cloned. */
+int gostd_seal_stream_new(gostd *connection, const struct gostd_seal_options *options,
+                          uint8_t header[GOSTD_SEALED_HEADER_SIZE], gostd_stream **ret);
+size_t gostd_sealed_room(size_t in_size);
+
 /* ---- Queries: lists of records, each a list of named text fields; docs/protocol.md has the topics ---- */
 
 typedef struct gostd_records gostd_records;

@@ -1,0 +1,49 @@
+#include "daemon/keys/file.h"
+
+#include "daemon/base/cleanup.h"
+#include "daemon/protocol/keyfile.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static int check_private(int fd, const char *path, enum key_source source, struct error *error)
+{
+    mode_t forbidden = S_IROTH | S_IWOTH | (source == KEY_SOURCE_PRIVATE ? S_IRGRP | S_IWGRP : 0);
+    struct stat status;
+
+    if (fstat(fd, &status) < 0)
+        return fail(error, ENOKEY, "%m");
+    if (!S_ISREG(status.st_mode))
+        return fail(error, ENOKEY, "it is not a regular file");
+    if (status.st_mode & forbidden)
+        return fail(error, ENOKEY, "others can read or change it (mode %04o); run: chmod 600 %s",
+                    status.st_mode & 07777, path);
+    return 0;
+}
+
+static int read_key(int fd, uint8_t key[KEY_BYTES], struct error *error)
+{
+    uint8_t contents[KEY_FILE_BYTES_MAX + 1];
+    size_t size = 0;
+    ssize_t n;
+
+    while ((n = TEMP_FAILURE_RETRY(read(fd, contents + size, sizeof contents - size))) > 0)
+        size += (size_t)n;
+    int r = n < 0 ? fail(error, ENOKEY, "%m") : parse_key(contents, size, key, error);
+    explicit_bzero(contents, size);
+    return r;
+}
+
+int key_file_read(const char *path, enum key_source source, uint8_t key[KEY_BYTES], struct error *error)
+{
+    /* The daemon must not wait for a FIFO's writer. */
+    CLEANUP(close_fd)
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | (source == KEY_SOURCE_ANY ? 0 : O_NONBLOCK));
+
+    if (fd < 0)
+        return fail(error, ENOKEY, "cannot open the key file %s: %m", path);
+    if ((source != KEY_SOURCE_ANY && check_private(fd, path, source, error) < 0) || read_key(fd, key, error) < 0)
+        return fail(error, ENOKEY, "key file %s: %s", path, error->text);
+    return 0;
+}

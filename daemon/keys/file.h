@@ -1,0 +1,16 @@
+/* file.h - reads a key file, for the daemon and for gostctl. */
+#pragma once
+
+#include "daemon/base/error.h"
+#include "daemon/base/limits.h"
+
+#include <stdint.h>
+
+enum key_source {
+    KEY_SOURCE_ANY,        /* Whatever the caller can read, a pipe included. */
+    KEY_SOURCE_PRIVATE,    /* A regular file that only its owner can read or write. */
+    KEY_SOURCE_CREDENTIAL, /* The same, but for the group's bits, where systemd's access list shows. */
+};
+
+/* Returns 0, or -ENOKEY with a sentence that names the path. Leaves no other copy of the key behind. */
+int key_file_read(const char *path, enum key_source source, uint8_t key[KEY_BYTES], struct error *error);
