@@ -1,0 +1,48 @@
+/* arguments.h - a command's options and operands. One description of an option feeds parsing, help and messages. */
+#pragma once
+
+#include "daemon/base/error.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum { FLAGS_MAX = 24 };
+
+struct flag {
+    const char *name;  /* Without the dashes. */
+    char letter;       /* Or 0. */
+    const char *value; /* What help calls its value, such as "FILE"; NULL if it takes none. */
+    const char *help;
+};
+
+#define FLAGS(...) ((const struct flag *const[]){ __VA_ARGS__, NULL })
+
+/* Options that mean the same in every command that lists them. All commands take the first two. */
+extern const struct flag flag_help, flag_socket;
+extern const struct flag flag_input, flag_output, flag_key, flag_key_file, flag_algorithm, flag_engine, flag_json;
+
+struct arguments {
+    size_t flag_count;
+    const struct flag *flags[FLAGS_MAX];
+    const char *values[FLAGS_MAX];
+    size_t operand_count;
+    char **operands; /* NULL-terminated. */
+};
+
+/* argv[0] is skipped, and `flags` may be NULL. An unknown, shortened or repeated option is -EINVAL. */
+int arguments_parse(struct arguments *ret, const struct flag *const *flags, int argc, char **argv, struct error *error);
+
+/* NULL if the option was not given. */
+const char *flag_text(const struct arguments *arguments, const struct flag *flag);
+bool flag_given(const struct arguments *arguments, const struct flag *flag);
+
+/* Each returns 0 or -EINVAL, and leaves the caller's default in *value if the option was not given. */
+int flag_size(const struct arguments *arguments, const struct flag *flag, uint64_t *value, struct error *error);
+int flag_duration(const struct arguments *arguments, const struct flag *flag, uint64_t *value_ns, struct error *error);
+int flag_number(const struct arguments *arguments, const struct flag *flag, unsigned least, unsigned most,
+                unsigned *value, struct error *error);
+
+/* The index in a NULL-terminated list, in any letter case. */
+int flag_choice(const struct arguments *arguments, const struct flag *flag, const char *const *choices, unsigned *value,
+                struct error *error);

@@ -1,0 +1,31 @@
+/* input.h - a file or pipe, read so that fast sources fill whole buffers and slow ones are not kept waiting. */
+#pragma once
+
+#include "daemon/base/clock.h"
+#include "daemon/base/error.h"
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct input {
+    int fd;
+    const char *name; /* For messages. */
+    bool is_file;     /* Regular, so it never waits and `fd` can seek. */
+    uint64_t size;    /* Of a file, what was left to read when it was opened; otherwise 0. */
+    bool ended;
+};
+
+/* CLEANUP(input_close) struct input input = INPUT_CLOSED; */
+#define INPUT_CLOSED ((struct input){ .fd = -1 })
+
+/* NULL or "-" is standard input. From now on a signal stops reads, not the process; see signals.h. */
+int input_open(struct input *ret, const char *path, struct error *error);
+void input_close(struct input *input);
+
+/* Waits for the first byte until `deadline_ns` (of now_ns(); 0 not to wait, or NEVER), then takes all that is there,
+ * up to `size`. Returns the count, which is 0 at the deadline or the end, and sets `ended` on meeting the end.
+ * After a signal returns -EINTR; no byte that was read is lost to it. */
+ssize_t input_read(struct input *input, void *buffer, size_t size, uint64_t deadline_ns, struct error *error);
+
+/* Reads `size` bytes, or fewer if the input ends. */
+ssize_t input_fill(struct input *input, void *buffer, size_t size, struct error *error);
