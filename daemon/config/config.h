@@ -12,6 +12,8 @@
 
 #define CONFIG_DEFAULT_FILE "/etc/gostd/gostd.yaml"
 
+enum { CONFIG_BYTES_MAX = 256 * KIB };
+
 enum gpu_mode { GPU_MODE_AUTO, GPU_MODE_REQUIRED, GPU_MODE_OFF };
 
 struct config_gpu {
@@ -41,6 +43,7 @@ struct config_limits {
 };
 
 struct config {
+    char file[256]; /* Its name, for messages about what other layers check. */
     char socket[108];
     char state_dir[256];
     struct config_gpu gpu;

@@ -31,6 +31,7 @@ enum service_measure {
 
 /* A path with a list of sizes becomes one of these for each, named NAME/SIZE. */
 struct config_path {
+    unsigned line;
     char name[NAME_BYTES_MAX];
     enum path_kind kind;
     uint64_t size; /* Bytes. For PATH_CIPHER, 8 * blocks; for PATH_LATENCY, the span walked, or 0 to suit the space. */
@@ -74,3 +75,6 @@ struct config_benchmark {
     size_t path_count;
     struct config_path paths[CONFIG_PATHS_MAX];
 };
+
+/* The word that stands for a kind in the file. */
+const char *path_kind_name(enum path_kind kind);

@@ -1,0 +1,96 @@
+/* document.c - from bytes to libyaml's tree, refusing first what would make that slow. */
+#include "daemon/config/schema.h"
+
+#include "daemon/base/cleanup.h"
+
+#include <string.h>
+
+/* libyaml takes quadratic time in the depth of nesting and in the number of anchors. */
+enum { DEPTH_MAX = 16, EVENTS_MAX = 16384 };
+
+struct source {
+    const char *file;
+    const unsigned char *text;
+    size_t size;
+};
+
+static int start_parser(yaml_parser_t *parser, const struct source *source, struct error *error)
+{
+    if (!yaml_parser_initialize(parser))
+        return fail(error, ENOMEM, "%s: out of memory", source->file);
+    yaml_parser_set_input_string(parser, source->text, source->size);
+    return 0;
+}
+
+static int refuse_syntax(const yaml_parser_t *parser, const struct source *source, struct error *error)
+{
+    size_t line = parser->problem_mark.line + 1;
+    const char *hint = "";
+
+    if (!parser->problem)
+        return fail(error, ENOMEM, "%s: out of memory", source->file);
+    if (parser->error == YAML_READER_ERROR) { /* It comes with an offset in place of a line. */
+        for (size_t i = 0; i < parser->problem_offset && i < source->size; i++)
+            line += source->text[i] == '\n';
+        hint = "; save the file as UTF-8 text";
+    } else if (strstr(parser->problem, "cannot start any token")) {
+        hint = "; indent with spaces, not tabs, and put quotes round a value that starts with @";
+    }
+    if (parser->context && parser->context_mark.line + 1 != line)
+        return fail(error, EINVAL, "%s:%zu: not valid YAML: %s, %s that starts on line %zu%s", source->file, line,
+                    parser->problem, parser->context, parser->context_mark.line + 1, hint);
+    return fail(error, EINVAL, "%s:%zu: not valid YAML: %s%s", source->file, line, parser->problem, hint);
+}
+
+static int check_shape(const struct source *source, struct error *error)
+{
+    CLEANUP(yaml_parser_delete) yaml_parser_t parser;
+    int depth = 0, documents = 0, r = start_parser(&parser, source, error);
+
+    for (size_t events = 0; r == 0; events++) {
+        CLEANUP(yaml_event_delete) yaml_event_t event;
+
+        if (!yaml_parser_parse(&parser, &event))
+            return refuse_syntax(&parser, source, error);
+        if (event.type == YAML_STREAM_END_EVENT)
+            break;
+        depth += event.type == YAML_MAPPING_START_EVENT || event.type == YAML_SEQUENCE_START_EVENT;
+        depth -= event.type == YAML_MAPPING_END_EVENT || event.type == YAML_SEQUENCE_END_EVENT;
+        documents += event.type == YAML_DOCUMENT_START_EVENT;
+
+        const char *problem = depth > DEPTH_MAX     ? "nested too deeply"
+                              : events > EVENTS_MAX ? "too many values"
+                              : documents > 1       ? "a second YAML document starts here; expected one"
+                                                    : NULL;
+        if (problem)
+            r = fail(error, EINVAL, "%s:%zu: %s", source->file, event.start_mark.line + 1, problem);
+    }
+    return r;
+}
+
+static int load(yaml_document_t *ret, const struct source *source, struct error *error)
+{
+    CLEANUP(yaml_parser_delete) yaml_parser_t parser;
+    int r = start_parser(&parser, source, error);
+
+    return r < 0 || yaml_parser_load(&parser, ret) ? r : refuse_syntax(&parser, source, error);
+}
+
+int read_document(const char *file, const void *text, size_t size, const struct field *fields, void *target,
+                  struct error *error)
+{
+    struct source source = { file, size ? text : "", size };
+    struct reader reader = { .file = file, .error = error };
+
+    int r = check_shape(&source, error);
+    if (r == 0)
+        r = load(&reader.document, &source, error);
+    if (r < 0)
+        return r;
+
+    const yaml_node_t *root = yaml_document_get_root_node(&reader.document);
+    if (root)
+        r = read_section(&reader, root, &(struct field){ .fields = fields }, target);
+    yaml_document_delete(&reader.document);
+    return r;
+}

@@ -1,0 +1,310 @@
+#include "daemon/config/schema.h"
+
+#include "daemon/base/macros.h"
+#include "daemon/base/units.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* ---- Nodes ---- */
+
+static const yaml_node_t *node_at(struct reader *reader, int index)
+{
+    return yaml_document_get_node(&reader->document, index);
+}
+
+/* NULL for a list, a section, or text with a control character in it. */
+static const char *text_of(const yaml_node_t *node)
+{
+    if (node->type != YAML_SCALAR_NODE)
+        return NULL;
+    for (size_t i = 0; i < node->data.scalar.length; i++)
+        if (iscntrl(node->data.scalar.value[i]))
+            return NULL;
+    return (const char *)node->data.scalar.value;
+}
+
+static int fold(char c)
+{
+    return c == '-' ? '_' : tolower((unsigned char)c);
+}
+
+static bool is_word(const yaml_node_t *node, const char *word)
+{
+    const char *text = text_of(node);
+
+    if (!text || !word)
+        return false;
+    for (; *text && fold(*text) == fold(*word); text++)
+        word++;
+    return !*text && !*word;
+}
+
+bool is_blank(const yaml_node_t *node)
+{
+    return (is_word(node, "") || is_word(node, "~") || is_word(node, "null")) &&
+           node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
+}
+
+unsigned line_of(const yaml_node_t *node)
+{
+    return (unsigned)node->start_mark.line + 1;
+}
+
+/* ---- Messages ---- */
+
+struct phrase {
+    char text[ERROR_TEXT_MAX / 2];
+};
+
+static void append(struct phrase *phrase, const char *separator, const char *text)
+{
+    size_t used = strlen(phrase->text);
+    snprintf(phrase->text + used, sizeof phrase->text - used, "%s%s", used ? separator : "", text);
+}
+
+static struct phrase describe(const yaml_node_t *node)
+{
+    struct phrase phrase;
+    const char *what = node->type == YAML_SEQUENCE_NODE  ? "a list"
+                       : node->type == YAML_MAPPING_NODE ? "a section of keys"
+                       : is_blank(node)                  ? "nothing"
+                       : !text_of(node)                  ? "text with a line break or control character"
+                                                         : NULL;
+
+    snprintf(phrase.text, sizeof phrase.text, what ? "%s" : "'%.80s'", what ? what : text_of(node));
+    return phrase;
+}
+
+int refuse(struct reader *reader, const yaml_node_t *node, const char *format, ...)
+{
+    char problem[ERROR_TEXT_MAX];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(problem, sizeof problem, format, arguments);
+    va_end(arguments);
+    return fail(reader->error, EINVAL, "%s:%u: %s%s%s", reader->file, line_of(node), reader->trail,
+                reader->trail[0] ? ": " : "", problem);
+}
+
+static int expected(struct reader *reader, const yaml_node_t *node, const char *what)
+{
+    return refuse(reader, node, "expected %s; found %s", what, describe(node).text);
+}
+
+/* ---- Values ---- */
+
+static int store(const struct field *field, void *target, uint64_t value)
+{
+    if (field->size == sizeof(bool))
+        *(bool *)target = value;
+    else if (field->size == sizeof(unsigned))
+        *(unsigned *)target = (unsigned)value;
+    else
+        *(uint64_t *)target = value;
+    return 0;
+}
+
+struct number_type {
+    const char *name;
+    int (*parse)(const char *text, uint64_t *ret);
+    struct quantity (*format)(uint64_t value);
+};
+
+static int parse_count(const char *text, uint64_t *ret)
+{
+    if (!*text || text[strspn(text, "0123456789")])
+        return -EINVAL;
+    *ret = strtoull(text, NULL, 10); /* Saturates, past every field's range. */
+    return 0;
+}
+
+static struct quantity show_count(uint64_t value)
+{
+    struct quantity quantity;
+    snprintf(quantity.text, sizeof quantity.text, "%" PRIu64, value);
+    return quantity;
+}
+
+static struct quantity show_duration(uint64_t ns)
+{
+    return format_duration((double)ns);
+}
+
+static struct quantity show_rate(uint64_t bytes_per_second)
+{
+    return format_rate((double)bytes_per_second);
+}
+
+static int read_number(struct reader *reader, const yaml_node_t *node, const struct field *field, void *target,
+                       const struct number_type *type)
+{
+    const char *text = text_of(node);
+    struct phrase wanted;
+    uint64_t value;
+
+    if (is_word(node, field->word))
+        return store(field, target, field->word_value);
+    if (text && type->parse(text, &value) == 0 && value >= field->min && value <= field->max &&
+        value % MAX(field->step, 1) == 0)
+        return store(field, target, value);
+
+    snprintf(wanted.text, sizeof wanted.text, "%s from %s to %s", type->name, type->format(field->min).text,
+             type->format(field->max).text);
+    if (field->step)
+        append(&wanted, " that is a multiple of ", type->format(field->step).text);
+    if (field->word)
+        append(&wanted, ", or ", field->word);
+    return expected(reader, node, wanted.text);
+}
+
+int read_count(struct reader *reader, const yaml_node_t *node, const struct field *field, void *target)
+{
+    static const struct number_type count = { "a whole number", parse_count, show_count };
+    return read_number(reader, node, field, target, &count);
+}
+
+int read_size(struct reader *reader, const yaml_node_t *node, const struct field *field, void *target)
+{
+    static const struct number_type size = { "a size", parse_size, format_size };
+    return read_number(reader, node, field, target, &size);
+}
+
+int read_duration(struct reader *reader, const yaml_node_t *node, const struct field *field, void *target)
+{
+    static const struct number_type duration = { "a time with its unit", parse_duration, show_duration };
+    return read_number(reader, node, field, target, &duration);
+}
+
+int read_rate(struct reader *reader, const yaml_node_t *node, const struct field *field, void *target)
+{
+    static const struct number_type rate = { "a rate with its unit", parse_rate, show_rate };
+    return read_number(reader, node, field, target, &rate);
+}
+
+int read_flag(struct reader *reader, const yaml_node_t *node, const struct field *field, void *target)
+{
+    static const char *const words[] = { "false", "true", "no", "yes", "off", "on" };
+
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (is_word(node, words[i]))
+            return store(field, target, i % 2);
+    return expected(reader, node, "true or false");
+}
+
+int read_choice(struct reader *reader, const yaml_node_t *node, const struct field *field, void *target)
+{
+    struct phrase wanted = { "" };
+
+    for (size_t i = 0; field->choices[i]; i++) {
+        if (is_word(node, field->choices[i]))
+            return store(field, target, i);
+        append(&wanted, field->choices[i + 1] ? ", " : " or ", field->choices[i]);
+    }
+    return expected(reader, node, wanted.text);
+}
+
+int read_text(struct reader *reader, const yaml_node_t *node, const struct field *field, void *target)
+{
+    const char *text = text_of(node);
+
+    if (!text || !*text || is_blank(node))
+        return expected(reader, node, "one line of text");
+    if (strlen(text) >= field->size)
+        return refuse(reader, node, "expected at most %zu bytes; found %zu", field->size - 1, strlen(text));
+    strncpy(target, is_word(node, field->word) ? "" : text, field->size);
+    return 0;
+}
+
+/* ---- Sections and lists ---- */
+
+/* The first row at or after `field`, in its table or those that continue it; NULL at the end. */
+static const struct field *first_row(const struct field *field)
+{
+    while (field && !field->key)
+        field = field->more;
+    return field;
+}
+
+static const yaml_node_pair_t *find_pair(struct reader *reader, const yaml_node_t *node, const char *key)
+{
+    if (node->type == YAML_MAPPING_NODE)
+        for (const yaml_node_pair_t *pair = node->data.mapping.pairs.start; pair < node->data.mapping.pairs.top; pair++)
+            if (is_word(node_at(reader, pair->key), key))
+                return pair;
+    return NULL;
+}
+
+const yaml_node_t *find_value(struct reader *reader, const yaml_node_t *node, const char *key)
+{
+    const yaml_node_pair_t *pair = find_pair(reader, node, key);
+    return pair ? node_at(reader, pair->value) : NULL;
+}
+
+static int check_key(struct reader *reader, const yaml_node_t *node, const yaml_node_pair_t *pair,
+                     const struct field *fields)
+{
+    const yaml_node_t *key = node_at(reader, pair->key);
+    struct phrase known = { "" };
+
+    for (const struct field *field = first_row(fields); field; field = first_row(field + 1)) {
+        if (is_word(key, field->key)) {
+            const yaml_node_pair_t *first = find_pair(reader, node, field->key);
+            return first == pair ? 0
+                                 : refuse(reader, key, "duplicate key '%s'; it is also on line %u", field->key,
+                                          line_of(node_at(reader, first->key)));
+        }
+        append(&known, first_row(field + 1) ? ", " : " or ", field->key);
+    }
+    return refuse(reader, key, "unknown key %s; expected %s", describe(key).text, known.text);
+}
+
+int read_fields(struct reader *reader, const yaml_node_t *node, const struct field *fields, void *target)
+{
+    size_t end = strlen(reader->trail);
+
+    for (const struct field *field = first_row(fields); field; field = first_row(field + 1)) {
+        const yaml_node_t *value = find_value(reader, node, field->key);
+        if (!value)
+            continue;
+        snprintf(reader->trail + end, sizeof reader->trail - end, "%s%s", end ? "." : "", field->key);
+        int r = field->read(reader, value, field, (char *)target + field->offset);
+        if (r < 0)
+            return r;
+        reader->trail[end] = '\0';
+    }
+    return 0;
+}
+
+int read_section(struct reader *reader, const yaml_node_t *node, const struct field *field, void *target)
+{
+    if (is_blank(node))
+        return 0;
+    if (node->type != YAML_MAPPING_NODE)
+        return expected(reader, node, "keys with values, as in 'key: value'");
+    for (const yaml_node_pair_t *pair = node->data.mapping.pairs.start; pair < node->data.mapping.pairs.top; pair++) {
+        int r = check_key(reader, node, pair, field->fields);
+        if (r < 0)
+            return r;
+    }
+    return read_fields(reader, node, field->fields, target);
+}
+
+int read_list(struct reader *reader, const yaml_node_t *node, const struct field *field, void *target,
+              read_function *read)
+{
+    if (node->type != YAML_SEQUENCE_NODE)
+        return is_blank(node) ? 0 : read(reader, node, field, target);
+    for (const yaml_node_item_t *item = node->data.sequence.items.start; item < node->data.sequence.items.top; item++) {
+        int r = read(reader, node_at(reader, *item), field, target);
+        if (r < 0)
+            return r;
+    }
+    return 0;
+}
