@@ -2,8 +2,12 @@
 #   make arm-all                builds `all` in $(ARM_BUILD)
 #   make arm-unit-NAME          builds and runs one Check suite
 #   $(ARM_MAKE) TARGET          in a recipe, builds anything; $(ARM_RUN) PROGRAM runs it
+.PHONY: test-arm check-jetson cross-packages
+
+fetched = $(or $(shell tools/platform/fetch $1),$(error could not prepare $1))
+
 ARM_BUILD   ?= $(BUILD)/aarch64
-ARM_SYSROOT  = $(or $(shell tools/install-packages cross >&2 && tools/platform/fetch sysroot),$(error no aarch64 sysroot))
+ARM_SYSROOT  = $(call fetched,sysroot)
 
 ARM_MAKE = sysroot=$(ARM_SYSROOT); \
            PKG_CONFIG_SYSROOT_DIR=$$sysroot PKG_CONFIG_LIBDIR=$$sysroot/usr/lib/aarch64-linux-gnu/pkgconfig \
@@ -11,9 +15,36 @@ ARM_MAKE = sysroot=$(ARM_SYSROOT); \
                    CUDA=no SANITIZE=
 ARM_RUN  = qemu-aarch64 -cpu cortex-a57 -L $(ARM_SYSROOT)
 
-arm-unit-%:
+cross-packages:
+	@tools/install-packages build test cross
+
+arm-unit-%: cross-packages
 	+$(ARM_MAKE) $(ARM_BUILD)/tests/$*
 	CK_TIMEOUT_MULTIPLIER=20 $(ARM_RUN) $(ARM_BUILD)/tests/$*
 
-arm-%:
+arm-%: cross-packages
 	+$(ARM_MAKE) $*
+
+test-arm: arm-test-programs ## the tests on an aarch64 build for the CPU, under qemu
+	GOSTD_BUILD=$(ARM_BUILD) GOSTD_TEST_EMULATOR='$(ARM_RUN)' $(PYTHON) tests/run.py $(TESTS)
+
+# The kernels for each JetPack's boards, by the toolkit nearest to its own.
+JETSON_BUILD := $(BUILD)/jetson
+jetson_kernels = $(MAKE) BUILD=$(JETSON_BUILD)/$@ CUDA=yes SANITIZE= MACHINE=aarch64 $(JETSON_BUILD)/$@/cuda.a
+.PHONY: jetpack-5 jetpack-6 jetpack-7
+
+check-jetson: jetpack-5 jetpack-6 jetpack-7 ## compile for JetPack 5, 6 and 7, and link for aarch64 with CUDA 11.8
+
+# Only this toolkit comes with an aarch64 runtime. The host code is that of the CPU build.
+jetpack-5: CUDA_11 = $(call fetched,cuda-11)
+jetpack-5: arm-all
+	+$(jetson_kernels) NVCC=$(CUDA_11)/bin/nvcc NVCCFLAGS='-ccbin aarch64-linux-gnu-g++-11'
+	+$(ARM_MAKE) $(ARM_BUILD)/gostd-cuda CUDA_ARCHIVE=$(JETSON_BUILD)/$@/cuda.a \
+	    CUDA_LIBS='$(CUDA_11)/usr/lib/aarch64-linux-gnu/libcudart.so.11.0 -lstdc++'
+	$(ARM_RUN) -E LD_LIBRARY_PATH=$(CUDA_11)/usr/lib/aarch64-linux-gnu $(ARM_BUILD)/gostd-cuda --version
+
+jetpack-6: TOOLKIT := cuda-12
+jetpack-7: TOOLKIT := cuda-13
+jetpack-6 jetpack-7: cross-packages
+	+$(jetson_kernels) NVCC=$(call fetched,$(TOOLKIT))/toolkit/bin/nvcc \
+	    NVCCFLAGS='-ccbin aarch64-linux-gnu-g++ -target-dir x86_64-linux'
