@@ -1,0 +1,89 @@
+# Installation and Debian packages. DESTDIR stages the files and leaves the running system alone.
+.PHONY: install uninstall man deb
+
+PREFIX     ?= /usr/local
+BINDIR     ?= $(PREFIX)/bin
+LIBDIR     ?= $(PREFIX)/lib
+INCLUDEDIR ?= $(PREFIX)/include
+DATADIR    ?= $(PREFIX)/share
+SYSTEMDDIR ?= $(PREFIX)/lib
+UNITDIR    ?= $(SYSTEMDDIR)/systemd/system
+SYSCONFDIR ?= $(if $(filter /usr /usr/local,$(PREFIX:/=)),/etc,$(PREFIX)/etc)
+
+# Man pages are made from the manual, so there is one text to keep true.
+MAN_PAGES := $(addprefix $(BUILD)/man/,gostctl.1 libgostd.3 gostd.yaml.5 gostd.8)
+man: $(MAN_PAGES) ## the man pages, from docs/
+
+$(BUILD)/man/gostctl.1:    SUMMARY := encrypt, seal and inspect through the GOST encryption daemon
+$(BUILD)/man/libgostd.3:   SUMMARY := client library of the GOST encryption daemon
+$(BUILD)/man/gostd.yaml.5: SUMMARY := configuration of the GOST encryption daemon
+$(BUILD)/man/gostd.8:      SUMMARY := GOST encryption daemon for the GPU and the CPU
+$(BUILD)/man/gostctl.1:    docs/gostctl.md
+$(BUILD)/man/libgostd.3:   docs/library.md
+$(BUILD)/man/gostd.yaml.5: docs/configuration.md
+$(BUILD)/man/gostd.8:      docs/daemon.md
+$(MAN_PAGES): tools/install/man-page
+	@tools/install-packages man && mkdir -p $(@D)
+	tools/install/man-page $(@F) $(VERSION) '$(SUMMARY)' <$(filter %.md,$^) >$@
+
+# The files that name other files get this installation's folders.
+RELOCATE = sed -e 's|/usr/bin/gost|$(BINDIR)/gost|g; s|/etc/gostd|$(SYSCONFDIR)/gostd|g' \
+               -e 's|@LIBDIR@|$(LIBDIR)|; s|@INCLUDEDIR@|$(INCLUDEDIR)|; s|@VERSION@|$(VERSION)|'
+
+# One list serves both directions: $(call installed,VERB) calls VERB_program, VERB_file and so on with (source, target).
+define installed
+$(call $1_program,$(BUILD)/gostd,$(BINDIR)/gostd)
+$(call $1_program,$(BUILD)/gostctl,$(BINDIR)/gostctl)
+$(call $1_file,$(BUILD)/$(SONAME),$(LIBDIR)/$(SONAME))
+$(call $1_link,$(SONAME),$(LIBDIR)/libgostd.so)
+$(call $1_file,tools/libgostd/gostd.h,$(INCLUDEDIR)/gostd.h)
+$(call $1_template,tools/install/gostd.pc.in,$(LIBDIR)/pkgconfig/gostd.pc)
+$(if $(PROVIDER),$(call $1_file,$(PROVIDER),$(LIBDIR)/ossl-modules/gostd.so))
+$(call $1_template,units/gostd.service,$(UNITDIR)/gostd.service)
+$(call $1_file,units/gostd.socket,$(UNITDIR)/gostd.socket)
+$(call $1_file,units/gostd.catalog,$(SYSTEMDDIR)/systemd/catalog/gostd.catalog)
+$(call $1_file,units/gostd.sysusers,$(SYSTEMDDIR)/sysusers.d/gostd.conf)
+$(call $1_template,units/gostd.tmpfiles,$(SYSTEMDDIR)/tmpfiles.d/gostd.conf)
+$(call $1_file,tools/install/gostctl.bash,$(DATADIR)/bash-completion/completions/gostctl)
+$(call $1_link,gostctl,$(DATADIR)/bash-completion/completions/gostd)
+$(foreach page,$(MAN_PAGES),$(call $1_file,$(page),$(DATADIR)/man/man$(subst .,,$(suffix $(page)))/$(notdir $(page)))
+)
+$(foreach page,$(wildcard docs/*.md),$(call $1_file,$(page),$(DATADIR)/doc/gostd/$(notdir $(page)))
+)
+$(foreach file,$(wildcard conf/*.yaml),$(call $1_file,$(file),$(DATADIR)/doc/gostd/examples/$(notdir $(file)))
+)
+endef
+
+add_program  = install -D -m 755 $1 "$(DESTDIR)$2"
+add_file     = install -D -m 644 $1 "$(DESTDIR)$2"
+add_link     = ln -sf $1 "$(DESTDIR)$2"
+add_template = $(RELOCATE) $1 | $(call add_file,/dev/stdin,$2)
+$(foreach kind,program file link template,$(eval remove_$(kind) = rm -f "$$(DESTDIR)$$2"))
+
+CONFIGURATION = $(DESTDIR)$(SYSCONFDIR)/gostd/gostd.yaml
+# Whether the running system's loader and systemd will see the files.
+SYSTEM_WIDE   = $(if $(DESTDIR),,$(filter /etc,$(SYSCONFDIR)))
+
+install: all man ## install under PREFIX (/usr/local), keeping any configuration; DESTDIR stages
+	@$(call installed,add)
+	@[ -e "$(CONFIGURATION)" ] || [ -L "$(CONFIGURATION)" ] || install -D -m 644 conf/gostd.yaml "$(CONFIGURATION)"
+	$(if $(SYSTEM_WIDE),@tools/install/activate,@echo "Installed in $(DESTDIR)$(PREFIX).")
+
+uninstall: ## remove what install added, but not the configuration, keys or history
+	$(if $(SYSTEM_WIDE),[ ! -d /run/systemd/system ] || systemctl disable --now gostd.socket gostd.service || true)
+	@$(call installed,remove)
+	@rmdir "$(DESTDIR)$(DATADIR)/doc/gostd/examples" "$(DESTDIR)$(DATADIR)/doc/gostd" 2>/dev/null || true
+	$(if $(SYSTEM_WIDE),ldconfig; [ ! -d /run/systemd/system ] || systemctl daemon-reload)
+
+# debhelper wants a debian/ folder at the top, so it gets a top of its own. It packages this tree's build.
+DEB_BUILD := $(abspath $(BUILD))/deb
+
+deb: ## Debian packages, in build/deb
+	tools/install-packages build deb
+	$(MAKE) all man
+	rm -rf $(DEB_BUILD) && mkdir -p $(DEB_BUILD)/gostd && cp -R tools/debian $(DEB_BUILD)/gostd/
+	sed 's/@VERSION@/$(VERSION)/; s/@DATE@/$(shell date -R -r Makefile)/' tools/debian/changelog.in \
+	    >$(DEB_BUILD)/gostd/debian/changelog
+	cd $(DEB_BUILD)/gostd && env -u MAKEFLAGS GOSTD_MAKE='$(MAKE) -C $(CURDIR) BUILD=$(BUILD) CUDA=$(CUDA)' \
+	    dpkg-buildpackage --build=binary --no-sign $(if $(PROVIDER),,--build-profiles=pkg.gostd.noprovider)
+	lintian $(DEB_BUILD)/*.changes
