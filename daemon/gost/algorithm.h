@@ -1,6 +1,7 @@
 /* algorithm.h - the one table of algorithms. It feeds validation, help, the self-test, benchmarks and tests. */
 #pragma once
 
+#include "daemon/base/error.h"
 #include "daemon/gost/cipher.h"
 
 enum gost_mode { GOST_ECB, GOST_CBC, GOST_CFB, GOST_OFB, GOST_CTR, GOST_CNT, GOST_MGM, GOST_OMAC, GOST_IMIT };
@@ -24,6 +25,9 @@ extern const struct gost_algorithm gost_algorithms[GOST_ALGORITHMS];
 
 /* In any letter case; NULL if there is none. */
 const struct gost_algorithm *gost_algorithm_find(const char *name);
+
+/* Says that there is no such algorithm, and lists the choices. Returns -EINVAL. */
+int gost_algorithm_unknown(const char *name, struct error *error);
 
 size_t gost_iv_size(const struct gost_algorithm *algorithm);
 size_t gost_default_tag_size(const struct gost_algorithm *algorithm); /* 0 where there is no tag. */

@@ -32,12 +32,21 @@ struct gost_sink {
     uint8_t *out;     /* What the offsets in the job count from. */
     size_t run_bytes; /* The largest run, in whole blocks. */
     size_t budget;    /* Bytes still to plan in this round; serial work counts too. */
+
+    uint64_t key_section_end; /* The plan's note of which key it last put in the job. */
 };
 
 /* Checks a piece before anything changes. Returns 0 and the room that its output needs, or -EINVAL (out of turn),
  * -EILSEQ (a partial block), -EBADMSG (too short for its tag) or -EMSGSIZE (past the limit for one IV). */
 int gost_plan_check(const struct gost_stream *stream, enum gost_part part, size_t size, size_t *ret_room,
                     struct error *error);
+
+/* The checks on size alone, for a piece that follows `before` bytes of text and associated data. */
+int gost_plan_check_size(const struct gost_stream *stream, enum gost_part part, uint64_t before, size_t size,
+                         size_t *ret_room, struct error *error);
+
+/* What decryption must find in the last piece: the tag, or the padded block. */
+size_t gost_trailer_size(const struct gost_stream *stream);
 
 /* Empties `job` and sets it up for the stream's primitive. */
 void gost_job_begin(struct job *job, const struct gost_stream *stream);

@@ -4,6 +4,7 @@
 
 #include "daemon/base/error.h"
 #include "daemon/gost/algorithm.h"
+#include "daemon/gost/mgm.h"
 
 struct gost_options {
     const struct gost_algorithm *algorithm;
@@ -27,8 +28,9 @@ struct gost_stream {
     struct gost_key key;
     uint64_t position;                /* Bytes of text so far. */
     uint64_t section_end;             /* The position at which `key` changes next. */
-    uint8_t state[BLOCK_BYTES_MAX];   /* The next counter, or the feedback. */
+    uint8_t state[BLOCK_BYTES_MAX];   /* The current block's counter, or the feedback. */
     uint8_t partial[BLOCK_BYTES_MAX]; /* The bytes of an unfinished block. */
+    uint8_t held;                     /* How many of them MGM or a MAC has yet to absorb. */
     struct {
         uint8_t z[BLOCK_BYTES_MAX], sum[BLOCK_BYTES_MAX];
         uint64_t aad_size;
@@ -55,10 +57,15 @@ bool gost_stream_skip(struct gost_stream *stream, uint64_t offset, unsigned key_
 /* At a block boundary: moves to the next section's key if this one is used up. */
 void gost_stream_rekey_if_due(struct gost_stream *stream);
 
-/* Moves a counter mode on by whole blocks within its section. */
+/* Steps the counter of CTR, CNT or MGM. */
 void gost_stream_count(struct gost_stream *stream, uint64_t blocks);
 
 static inline const struct gost_cipher_ops *gost_stream_ops(const struct gost_stream *stream)
 {
     return gost_ops(stream->impl, stream->algorithm->cipher);
+}
+
+static inline struct mgm gost_stream_mgm(struct gost_stream *stream)
+{
+    return (struct mgm){ gost_stream_ops(stream), &stream->key, stream->state, stream->mgm.z, stream->mgm.sum };
 }
