@@ -24,13 +24,21 @@ enum gost_chain {
     GOST_CHAIN_IMIT, /* state = 16 rounds of 28147-89 on state ^ in; no output. */
 };
 
+/* How a counter steps; see counter.h. */
+enum gost_counter {
+    GOST_COUNT_RIGHT, /* CTR, and MGM's Y. */
+    GOST_COUNT_LEFT,  /* MGM's Z. */
+    GOST_COUNT_CNT,   /* 28147-89 alone. It steps before the first block too. */
+};
+
 struct gost_cipher_ops {
     /* Fills key->words; key->cipher is already set. */
     void (*expand)(struct gost_key *key, const uint8_t raw[KEY_BYTES]);
     void (*encrypt)(const struct gost_key *key, uint8_t *out, const uint8_t *in, size_t blocks);
     void (*decrypt)(const struct gost_key *key, uint8_t *out, const uint8_t *in, size_t blocks);
-    /* out = in ^ E(counter), E(counter + 1)... The right half counts, and wraps alone. Not for 28147-89. */
-    void (*ctr)(const struct gost_key *key, const uint8_t *counter, uint8_t *out, const uint8_t *in, size_t blocks);
+    /* out = in ^ the encrypted counters, for any number of bytes; or those alone, if `in` is NULL. */
+    void (*count)(const struct gost_key *key, enum gost_counter kind, const uint8_t *counter, uint8_t *out,
+                  const uint8_t *in, size_t size);
     /* Never reads `out`, which a client may be changing. */
     void (*chain)(const struct gost_key *key, enum gost_chain chain, uint8_t *state, uint8_t *out, const uint8_t *in,
                   size_t blocks);

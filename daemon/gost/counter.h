@@ -3,6 +3,8 @@
 
 #include "daemon/base/bytes.h"
 
+enum { CNT_N3_STEP = 0x01010101, CNT_N4_STEP = 0x01010104 };
+
 /* Adds to one big-endian half of a block, which wraps alone. */
 static inline void half_add(uint8_t *half, size_t block_size, uint64_t steps)
 {
@@ -32,8 +34,8 @@ static inline uint64_t carry_around(uint64_t sum)
 /* 28147-89's counter. N4 adds with end-around carry, so it can be 2^32 - 1 and never becomes 0. */
 static inline void cnt_add(uint8_t counter[8], uint64_t steps)
 {
-    uint64_t n4 = load_le32(counter + 4) + carry_around(steps) * 0x01010104;
+    uint64_t n4 = load_le32(counter + 4) + carry_around(steps) * CNT_N4_STEP;
 
-    store_le32(counter, load_le32(counter) + (uint32_t)steps * 0x01010101);
+    store_le32(counter, load_le32(counter) + (uint32_t)steps * CNT_N3_STEP);
     store_le32(counter + 4, (uint32_t)carry_around(carry_around(n4)));
 }

@@ -1,40 +1,10 @@
 #include "daemon/gost/execute.h"
 
+#include "daemon/base/bytes.h"
 #include "daemon/base/macros.h"
-#include "daemon/gost/counter.h"
 #include "daemon/gost/mgm.h"
 
 enum { STRIP_BYTES = 4096 }; /* Fills the widest vectors, and stays in the first-level cache. */
-
-static void xor_ctr(const struct gost_cipher_ops *ops, const struct gost_key *key, uint8_t *counter, uint8_t *out,
-                    const uint8_t *in, size_t size)
-{
-    size_t n = gost_block_size(key->cipher), whole = ROUND_DOWN(size, n);
-
-    ops->ctr(key, counter, out, in, size / n);
-    if (whole < size) {
-        right_half_add(counter, n, size / n);
-        ops->encrypt(key, counter, counter, 1);
-        xor_bytes(out + whole, in + whole, counter, size - whole);
-    }
-}
-
-static void xor_cnt(const struct gost_cipher_ops *ops, const struct gost_key *key, uint8_t *counter, uint8_t *out,
-                    const uint8_t *in, size_t size)
-{
-    _Alignas(64) uint8_t strip[STRIP_BYTES];
-
-    for (size_t at = 0; at < size; at += STRIP_BYTES) {
-        size_t length = MIN(size - at, (size_t)STRIP_BYTES), blocks = (length + 7) / 8;
-        for (size_t i = 0; i < blocks; i++) {
-            memcpy(strip + 8 * i, counter, 8);
-            cnt_add(strip + 8 * i, i + 1);
-        }
-        cnt_add(counter, blocks);
-        ops->encrypt(key, strip, strip, blocks);
-        xor_bytes(out + at, in + at, strip, length);
-    }
-}
 
 /* CBC or CFB. The ciphertext is copied first, since the output may overwrite it. */
 static void unchain(const struct gost_cipher_ops *ops, const struct gost_key *key, enum job_op op, uint8_t *previous,
@@ -91,10 +61,10 @@ void gost_execute_run(const struct gost_impl *impl, const struct gost_key *key, 
         ops->decrypt(key, out + run->out, in + run->in, blocks);
         break;
     case JOB_CTR:
-        xor_ctr(ops, key, run->state, out + run->out, in + run->in, run->size);
+        ops->count(key, GOST_COUNT_RIGHT, run->state, out + run->out, in + run->in, run->size);
         break;
     case JOB_CNT:
-        xor_cnt(ops, key, run->state, out + run->out, in + run->in, run->size);
+        ops->count(key, GOST_COUNT_CNT, run->state, out + run->out, in + run->in, run->size);
         break;
     case JOB_CBC_DECRYPT:
     case JOB_CFB_DECRYPT:

@@ -5,10 +5,10 @@
 
 struct kuznyechik_tables kuznyechik_tables;
 
-uint8_t kuznyechik_multiply(uint8_t a, uint8_t b)
+uint8_t byte_field_multiply(uint8_t a, uint8_t b, uint8_t field)
 {
     uint8_t product = 0;
-    for (; b; b >>= 1, a = (uint8_t)(a << 1 ^ (a & 0x80 ? 0xc3 : 0)))
+    for (; b; b >>= 1, a = (uint8_t)(a << 1 ^ (a & 0x80 ? field : 0)))
         if (b & 1)
             product ^= a;
     return product;
@@ -132,4 +132,4 @@ static void multiply_add(uint8_t *sum, const uint8_t *a, const uint8_t *b, size_
     ref_multiply_add(16, sum, a, b, blocks);
 }
 
-const struct gost_cipher_ops kuznyechik_ref = { expand, encrypt, decrypt, ref_ctr, ref_chain, multiply_add };
+const struct gost_cipher_ops kuznyechik_ref = { expand, encrypt, decrypt, ref_count, ref_chain, multiply_add };

@@ -26,12 +26,8 @@ static void absorb_strip(const struct mgm *mgm, uint8_t *strip, size_t size)
     _Alignas(64) uint8_t h[STRIP_BYTES];
 
     memset(strip + size, 0, blocks * n - size);
-    for (size_t i = 0; i < blocks; i++) {
-        memcpy(h + i * n, mgm->z, n);
-        left_half_add(h + i * n, n, i);
-    }
+    mgm->ops->count(mgm->key, GOST_COUNT_LEFT, mgm->z, h, NULL, blocks * n);
     left_half_add(mgm->z, n, blocks);
-    mgm->ops->encrypt(mgm->key, h, h, blocks);
     mgm->ops->multiply_add(mgm->sum, h, strip, blocks);
 }
 
@@ -54,10 +50,9 @@ void mgm_crypt(const struct mgm *mgm, bool decrypt, uint8_t *out, const uint8_t 
     for (size_t at = 0; at < size; at += STRIP_BYTES) {
         size_t length = MIN(size - at, (size_t)STRIP_BYTES), blocks = (length + n - 1) / n;
         memcpy(strip, in + at, length);
-        memset(strip + length, 0, blocks * n - length);
         if (decrypt)
             absorb_strip(mgm, strip, length);
-        mgm->ops->ctr(mgm->key, mgm->y, strip, strip, blocks);
+        mgm->ops->count(mgm->key, GOST_COUNT_RIGHT, mgm->y, strip, strip, length);
         right_half_add(mgm->y, n, blocks);
         memcpy(out + at, strip, length);
         if (!decrypt)

@@ -7,16 +7,21 @@ static void encrypt_block(const struct gost_key *key, uint8_t *out, const uint8_
     (key->cipher == JOB_KUZNYECHIK ? &kuznyechik_ref : &magma_ref)->encrypt(key, out, in, 1);
 }
 
-void ref_ctr(const struct gost_key *key, const uint8_t *counter, uint8_t *out, const uint8_t *in, size_t blocks)
+void ref_count(const struct gost_key *key, enum gost_counter kind, const uint8_t *counter, uint8_t *out,
+               const uint8_t *in, size_t size)
 {
     size_t n = gost_block_size(key->cipher);
 
-    for (size_t i = 0; i < blocks; i++) {
+    for (size_t at = 0; at < size; at += n) {
         uint8_t block[BLOCK_BYTES_MAX];
         memcpy(block, counter, n);
-        right_half_add(block, n, i);
+        if (kind == GOST_COUNT_CNT)
+            cnt_add(block, at / n + 1);
+        else
+            (kind == GOST_COUNT_LEFT ? left_half_add : right_half_add)(block, n, at / n);
         encrypt_block(key, block, block);
-        xor_bytes(out + i * n, in + i * n, block, n);
+        for (size_t i = 0; i < n && at + i < size; i++)
+            out[at + i] = in ? in[at + i] ^ block[i] : block[i];
     }
 }
 

@@ -17,11 +17,19 @@ extern struct kuznyechik_tables kuznyechik_tables;
 /* Called once, by gost_impl_find(). */
 void kuznyechik_derive_tables(void);
 
-/* In GF(2^8) modulo x^8 + x^7 + x^6 + x + 1. */
-uint8_t kuznyechik_multiply(uint8_t a, uint8_t b);
+enum { KUZNYECHIK_FIELD = 0xc3 }; /* x^8 = x^7 + x^6 + x + 1. */
+
+/* In the GF(2^8) where x^8 is `field`. Not for secrets. */
+uint8_t byte_field_multiply(uint8_t a, uint8_t b, uint8_t field);
+
+static inline uint8_t kuznyechik_multiply(uint8_t a, uint8_t b)
+{
+    return byte_field_multiply(a, b, KUZNYECHIK_FIELD);
+}
 
 /* The operations that the two reference ciphers share. */
-void ref_ctr(const struct gost_key *key, const uint8_t *counter, uint8_t *out, const uint8_t *in, size_t blocks);
+void ref_count(const struct gost_key *key, enum gost_counter kind, const uint8_t *counter, uint8_t *out,
+               const uint8_t *in, size_t size);
 void ref_chain(const struct gost_key *key, enum gost_chain chain, uint8_t *state, uint8_t *out, const uint8_t *in,
                size_t blocks);
 void ref_multiply_add(size_t block_size, uint8_t *sum, const uint8_t *a, const uint8_t *b, size_t blocks);

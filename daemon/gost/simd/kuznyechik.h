@@ -1,0 +1,163 @@
+/* kuznyechik.h - Kuznyechik for modes.h: batches on byte planes, and a few blocks with one in each lane.
+ *
+ * Bytes are held in whichever basis makes the arithmetic cheap. A basis_NAME.h, included first, supplies:
+ *   BASIS                      its struct kuznyechik_basis
+ *   to_basis(), from_basis()   from and to the standard's bytes
+ *   substitute()               S
+ *   times()                    the product with a constant of the standard's field
+ *   mix_lanes()                L or its inverse, of the block in each lane */
+#pragma once
+
+#include "daemon/gost/cipher.h"
+#include "daemon/gost/simd/planes.h"
+#include "daemon/gost/simd/tables.h"
+
+enum { BLOCK_BYTES = 16, FEW_VECS = 1, ROUND_KEYS = 10 };
+
+INLINE vec reversal(void)
+{
+    static const uint8_t order[16] = { 15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0 };
+    return vec_lanes(order);
+}
+
+INLINE vec byte_order(const struct gost_key *key)
+{
+    (void)key;
+    return reversal();
+}
+
+INLINE vec load_key(const void *wire_bytes)
+{
+    return to_basis(vec_shuffle(vec_lanes(wire_bytes), reversal()));
+}
+
+INLINE void store_key(void *wire_bytes, vec key)
+{
+    key = vec_shuffle(from_basis(key), reversal());
+    memcpy(wire_bytes, &key, BLOCK_BYTES);
+}
+
+INLINE vec round_key(const struct gost_key *key, size_t round)
+{
+    return load_key(key->words + 4 * round);
+}
+
+static void expand(struct gost_key *key, const uint8_t raw[KEY_BYTES])
+{
+    vec left = load_key(raw), right = load_key(raw + BLOCK_BYTES);
+
+    memmove(key->words, raw, KEY_BYTES);
+    for (size_t step = 1; step <= 32; step++) {
+        vec fresh = mix_lanes(substitute(left ^ vec_lanes(BASIS.round_constants[step - 1])), false, right);
+        right = left;
+        left = fresh;
+        if (step % 8 == 0) {
+            store_key(key->words + step, left);
+            store_key(key->words + step + 4, right);
+        }
+    }
+}
+
+static inline vec encrypt_lanes(const struct gost_key *key, vec blocks)
+{
+    blocks = to_basis(blocks) ^ round_key(key, 0);
+    for (size_t round = 1; round < ROUND_KEYS; round++)
+        blocks = mix_lanes(substitute(blocks), false, round_key(key, round));
+    return from_basis(blocks);
+}
+
+static inline vec decrypt_lanes(const struct gost_key *key, vec blocks)
+{
+    blocks = to_basis(blocks);
+    for (size_t round = ROUND_KEYS - 1; round > 0; round--)
+        blocks = vec_lookup256(BASIS.pi_inverse, mix_lanes(blocks ^ round_key(key, round), true, vec_bytes(0)));
+    return from_basis(blocks ^ round_key(key, 0));
+}
+
+INLINE void map_few(const struct gost_key *key, bool decrypt, vec blocks[FEW_VECS])
+{
+    blocks[0] = decrypt ? decrypt_lanes(key, blocks[0]) : encrypt_lanes(key, blocks[0]);
+}
+
+INLINE vec chain_step(const struct gost_key *key, enum gost_chain chain, vec block)
+{
+    (void)chain;
+    return encrypt_lanes(key, block);
+}
+
+struct batch_key {
+    uint32_t bytes[ROUND_KEYS][BLOCK_BYTES];
+    bool decrypt;
+};
+
+INLINE void prepare_batch(struct batch_key *batch, const struct gost_key *key, bool decrypt)
+{
+    for (size_t round = 0; round < ROUND_KEYS; round++)
+        spread_bytes(batch->bytes[round], round_key(key, round));
+    batch->decrypt = decrypt;
+}
+
+/* One step R of the shift register, in place: the oldest plane becomes the newest. The step is its own inverse.
+ * The coefficients of l() are symmetric, and 133 is 148 + 16 + 1, which leaves six products. The one that waits for
+ * the step before comes last. */
+INLINE void step_register(vec planes[BATCH_VECS], size_t oldest)
+{
+    vec a[BATCH_VECS];
+
+    UNROLLED
+    for (size_t i = 0; i < BATCH_VECS; i++)
+        a[i] = planes[(oldest + i) % BATCH_VECS];
+
+    vec by_133 = a[3] ^ a[13];
+    vec sum = vec_xor3(a[0], a[7], a[9]);
+    sum = vec_xor3(sum, times(251, a[8]), times(192, a[6] ^ a[10]));
+    sum = vec_xor3(sum, times(194, a[5] ^ a[11]), times(16, vec_xor3(a[4], a[12], by_133)));
+    sum = vec_xor3(sum, by_133, times(32, a[2] ^ a[14]));
+    planes[oldest] = sum ^ times(148, vec_xor3(by_133, a[1], a[15]));
+}
+
+INLINE void encrypt_planes(const struct batch_key *batch, vec planes[BATCH_VECS])
+{
+    for (size_t round = 0; round < ROUND_KEYS - 1; round++) {
+        UNROLLED
+        for (size_t i = 0; i < BATCH_VECS; i++)
+            planes[i] = substitute(planes[i] ^ vec_words(batch->bytes[round][i]));
+        UNROLLED
+        for (size_t i = 0; i < BATCH_VECS; i++)
+            step_register(planes, i);
+    }
+}
+
+INLINE void decrypt_planes(const struct batch_key *batch, vec planes[BATCH_VECS])
+{
+    for (size_t round = ROUND_KEYS - 1; round > 0; round--) {
+        UNROLLED
+        for (size_t i = 0; i < BATCH_VECS; i++)
+            planes[i] ^= vec_words(batch->bytes[round][i]);
+        UNROLLED
+        for (size_t i = 0; i < BATCH_VECS; i++)
+            step_register(planes, BATCH_VECS - 1 - i);
+        UNROLLED
+        for (size_t i = 0; i < BATCH_VECS; i++)
+            planes[i] = vec_lookup256(BASIS.pi_inverse, planes[i]);
+    }
+}
+
+static void map_batch(const struct batch_key *batch, vec blocks[BATCH_VECS])
+{
+    const uint32_t *last_key = batch->bytes[batch->decrypt ? 0 : ROUND_KEYS - 1];
+    vec planes[BATCH_VECS];
+
+    transpose(planes, blocks);
+    UNROLLED
+    for (size_t i = 0; i < BATCH_VECS; i++)
+        planes[i] = to_basis(planes[i]);
+    if (batch->decrypt)
+        decrypt_planes(batch, planes);
+    else
+        encrypt_planes(batch, planes);
+    UNROLLED
+    for (size_t i = 0; i < BATCH_VECS; i++)
+        planes[i] = from_basis(planes[i] ^ vec_words(last_key[i]));
+    transpose(blocks, planes);
+}

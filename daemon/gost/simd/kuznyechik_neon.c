@@ -1,0 +1,12 @@
+#include "daemon/gost/simd/simd.h"
+
+/* Each group builds on those above it. */
+#include "daemon/gost/simd/vec_neon.h"
+
+#include "daemon/gost/simd/clmul_neon.h"
+
+#include "daemon/gost/simd/basis_tower.h"
+#include "daemon/gost/simd/kuznyechik.h"
+#include "daemon/gost/simd/modes.h"
+
+const struct gost_cipher_ops kuznyechik_neon = SIMD_OPS;

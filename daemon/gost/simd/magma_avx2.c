@@ -1,0 +1,12 @@
+#include "daemon/gost/simd/simd.h"
+
+/* Each group builds on those above it. */
+#include "daemon/gost/simd/vec_avx2.h"
+
+#include "daemon/gost/simd/clmul_sse.h"
+#include "daemon/gost/simd/lookup_pshufb.h"
+
+#include "daemon/gost/simd/magma_planes.h"
+#include "daemon/gost/simd/modes.h"
+
+const struct gost_cipher_ops magma_avx2 = SIMD_OPS;

@@ -1,0 +1,11 @@
+#include "daemon/gost/simd/simd.h"
+
+/* Each group builds on those above it. */
+#include "daemon/gost/simd/vec_neon.h"
+
+#include "daemon/gost/simd/clmul_neon.h"
+
+#include "daemon/gost/simd/magma_planes.h"
+#include "daemon/gost/simd/modes.h"
+
+const struct gost_cipher_ops magma_neon = SIMD_OPS;

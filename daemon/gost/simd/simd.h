@@ -1,0 +1,13 @@
+/* simd.h - the constant-time implementations. Each CIPHER_ISA.c is the same algorithm over another vocabulary:
+ *
+ *   vec.h, vec_ISA.h, lookup_*.h, clmul_*.h   the vocabulary
+ *   magma*.h; kuznyechik.h, basis_*.h         the ciphers
+ *   modes.h, product.h                        counters, tails, chains and MGM's field */
+#pragma once
+
+#include "daemon/gost/cipher.h"
+
+extern const struct gost_cipher_ops magma_avx2, kuznyechik_avx2;
+extern const struct gost_cipher_ops magma_avx512, kuznyechik_avx512;
+extern const struct gost_cipher_ops magma_gfni, kuznyechik_gfni;
+extern const struct gost_cipher_ops magma_neon, kuznyechik_neon;

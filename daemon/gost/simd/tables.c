@@ -1,0 +1,165 @@
+#include "daemon/gost/simd/tables.h"
+
+#include "daemon/gost/constants.h"
+#include "daemon/gost/ref.h"
+
+enum { PI_FIELD = 0x1d, AES_FIELD = 0x1b, LOG_OF_ZERO = 0xe0, NOTHING = 0x80 };
+
+struct simd_tables simd_tables;
+
+static uint8_t rotate_byte(unsigned byte, int left)
+{
+    return (uint8_t)(byte << left | byte >> (8 - left));
+}
+
+static void derive_sboxes(struct magma_sboxes *sboxes, const struct gost_sbox *set, int rotation)
+{
+    for (size_t place = 0; place < 4; place++)
+        for (size_t nibble = 0; nibble < 16; nibble++) {
+            sboxes->low[place][nibble] = rotate_byte(set->rows[2 * place][nibble], rotation);
+            sboxes->high[place][nibble] = rotate_byte(set->rows[2 * place + 1][nibble] << 4, rotation);
+        }
+}
+
+/* Fills `map` with the linear map that sends bit i to images[i], and `inverse` with its inverse. */
+static void span(uint8_t map[256], uint8_t inverse[256], const uint8_t images[8])
+{
+    for (unsigned byte = 1; byte < 256; byte++) {
+        map[byte] = map[byte & (byte - 1)] ^ images[__builtin_ctz(byte)];
+        inverse[map[byte]] = (uint8_t)byte;
+    }
+}
+
+static void translate_constants(struct kuznyechik_basis *basis)
+{
+    for (size_t byte = 0; byte < 256; byte++) {
+        basis->pi[byte] = basis->from_standard[kuznyechik_pi[basis->to_standard[byte]]];
+        basis->pi_inverse[basis->pi[byte]] = (uint8_t)byte;
+    }
+    for (size_t step = 0; step < 32; step++)
+        for (size_t i = 0; i < 16; i++)
+            basis->round_constants[step][i] = basis->from_standard[kuznyechik_tables.round_constants[step][15 - i]];
+}
+
+/* What byte `column` of a block is multiplied by on its way to byte `row`. */
+static uint8_t l_entry(bool inverse, size_t row, size_t column)
+{
+    return (inverse ? kuznyechik_tables.l_inverse : kuznyechik_tables.l)[15 - column][1][15 - row];
+}
+
+static void derive_tower_pi(struct tower_tables *tower, const uint8_t power[255], const uint8_t log[256])
+{
+    const uint8_t *image = tower->basis.from_standard;
+
+    for (size_t a = 0; a < 16; a++) {
+        uint8_t subfield_log = log[tower->basis.to_standard[a]] / 17;
+        tower->log[a] = a ? subfield_log : LOG_OF_ZERO;
+        tower->minus_log[a] = a ? (15 - subfield_log) % 15 : LOG_OF_ZERO;
+        tower->pi_of_subfield[a] = tower->basis.pi[a];
+    }
+    /* All is relative to the coset of g, where a is 0. */
+    for (size_t i = 0; i < 30; i++) {
+        size_t exponent = log[power[17 * (i % 15)] ^ power[1]];
+        tower->pi_of_coset[i] = image[kuznyechik_pi[power[exponent % 17]] ^ kuznyechik_pi[power[1]]];
+        tower->coset_start[i] = (15 - exponent / 17) % 15;
+        tower->pi_of_place[i] = image[kuznyechik_pi[power[1 + 17 * ((30 - i) % 15)]]];
+    }
+}
+
+static void derive_tower_maps(struct tower_tables *tower)
+{
+    const uint8_t *image = tower->basis.from_standard, *standard = tower->basis.to_standard;
+
+    for (size_t n = 0; n < 16; n++) {
+        tower->to_basis.low[n] = image[n];
+        tower->to_basis.high[n] = image[n << 4];
+        tower->from_basis.low[n] = standard[n];
+        tower->from_basis.high[n] = standard[n << 4];
+        for (size_t constant = 0; constant < 256; constant++) {
+            tower->times[constant].low[n] = image[kuznyechik_multiply(standard[n], constant)];
+            tower->times[constant].high[n] = image[kuznyechik_multiply(standard[n << 4], constant)];
+        }
+    }
+}
+
+static void derive_tower_mix(struct tower_tables *tower)
+{
+    for (size_t column = 0; column < 16; column++) {
+        for (size_t subset = 0; subset < 16; subset++)
+            tower->members[column][subset] = subset >> column % 4 & 1 ? column : NOTHING;
+        for (size_t row = 0; row < 16; row++)
+            for (size_t bit = 0; bit < 8; bit++) {
+                tower->picks[false][bit][column / 4][row] |= (l_entry(false, row, column) >> bit & 1) << column % 4;
+                tower->picks[true][bit][column / 4][row] |= (l_entry(true, row, column) >> bit & 1) << column % 4;
+            }
+    }
+}
+
+static void derive_tower(struct tower_tables *tower)
+{
+    uint8_t power[255] = { 1 }, log[256] = { 0 }, images[8];
+
+    for (size_t i = 1; i < 255; i++) {
+        power[i] = byte_field_multiply(power[i - 1], 2, PI_FIELD);
+        log[power[i]] = (uint8_t)i;
+    }
+    for (size_t bit = 0; bit < 8; bit++)
+        images[bit] = power[17 * (bit % 4) + bit / 4];
+    span(tower->basis.to_standard, tower->basis.from_standard, images);
+    translate_constants(&tower->basis);
+    derive_tower_pi(tower, power, log);
+    derive_tower_maps(tower);
+    derive_tower_mix(tower);
+}
+
+/* Whether x may stand for `root` in AES's field: it does if x^8 is then what Kuznyechik's field says. */
+static bool try_root(uint8_t powers[8], uint8_t root)
+{
+    uint8_t power = 1, sum = 0;
+
+    for (int i = 0; i < 8; i++, power = byte_field_multiply(power, root, AES_FIELD)) {
+        powers[i] = power;
+        sum ^= KUZNYECHIK_FIELD >> i & 1 ? power : 0;
+    }
+    return power == sum;
+}
+
+/* GF2P8AFFINEQB takes the row for output bit i from byte 7 - i. */
+static uint64_t affine_matrix(const uint8_t map[256])
+{
+    uint64_t matrix = 0;
+
+    for (int row = 0; row < 8; row++)
+        for (int column = 0; column < 8; column++)
+            matrix |= (uint64_t)(map[1 << column] >> row & 1) << (8 * (7 - row) + column);
+    return matrix;
+}
+
+static void derive_aes(struct aes_tables *aes)
+{
+    uint8_t powers[8], root = 2;
+
+    while (!try_root(powers, root))
+        root++;
+    span(aes->basis.from_standard, aes->basis.to_standard, powers);
+    translate_constants(&aes->basis);
+    aes->to_basis = affine_matrix(aes->basis.from_standard);
+    aes->from_basis = affine_matrix(aes->basis.to_standard);
+    for (size_t turn = 0; turn < 16; turn++)
+        for (size_t i = 0; i < 64; i++) {
+            size_t row = (i + 16 - turn / 4 * 4) % 16, column = (i + turn % 4) % 16;
+            aes->rotations[turn][i] = (i + turn) % 16;
+            aes->diagonals[false][turn][i] = aes->basis.from_standard[l_entry(false, row, column)];
+            aes->diagonals[true][turn][i] = aes->basis.from_standard[l_entry(true, row, column)];
+        }
+}
+
+void simd_derive_tables(void)
+{
+    for (size_t set = 0; set < JOB_SBOX_SETS; set++) {
+        derive_sboxes(&simd_tables.magma[set].words, &gost_sboxes[set], 0);
+        derive_sboxes(&simd_tables.magma[set].planes, &gost_sboxes[set], 3);
+    }
+    derive_tower(&simd_tables.tower);
+    derive_aes(&simd_tables.aes);
+}

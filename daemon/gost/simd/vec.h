@@ -1,0 +1,75 @@
+/* vec.h - the vector vocabulary that the ciphers are written in. A vec_ISA.h sets VEC_BYTES and defines these.
+ *
+ * A vector is a row of 16-byte lanes, and nothing here moves a byte from one lane to another. C's operators work on
+ * it too. No operation's time or addresses depend on the bytes in a vector. */
+#pragma once
+
+#include <stdint.h>
+#include <string.h>
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 16") /* So that an array of vectors lives in registers. */
+
+typedef uint8_t vec __attribute__((vector_size(VEC_BYTES)));
+typedef int8_t vec_signed __attribute__((vector_size(VEC_BYTES)));
+typedef uint32_t vec32 __attribute__((vector_size(VEC_BYTES)));
+typedef uint64_t vec64 __attribute__((vector_size(VEC_BYTES)));
+
+/* The same 16 bytes in every lane. */
+INLINE vec vec_lanes(const void *bytes);
+
+/* lane[index] for an index below 16, and 0 for one of 128 or more. */
+INLINE vec vec_shuffle(vec lanes, vec index);
+
+/* table[index] for an index below 16, and 0 for any other. */
+INLINE vec vec_lookup_or_zero(const uint8_t table[16], vec index);
+
+/* table[sum % 15] for a sum below 30, and 0 for one of 160 or more. The table holds its 15 entries twice. */
+INLINE vec vec_lookup_cyclic(const uint8_t table[32], vec sum);
+
+INLINE vec vec_lookup256(const uint8_t table[256], vec index);
+
+/* table[byte's place in its 32-bit word][that nibble of the byte]. */
+INLINE vec vec_lookup_low_nibbles(const uint8_t table[4][16], vec bytes);
+INLINE vec vec_lookup_high_nibbles(const uint8_t table[4][16], vec bytes);
+
+INLINE vec vec_high_nibbles(vec bytes);
+INLINE vec vec_xor3(vec a, vec b, vec c);
+INLINE vec vec_select(vec mask, vec where_set, vec where_clear);
+INLINE vec vec_subtract_saturating(vec a, vec b); /* Of signed bytes. */
+INLINE vec vec_rotate_words(vec words, int left);
+
+/* Alternate the bytes, or words, from the low or high halves of two lanes; unzipping takes every other word. */
+INLINE vec vec_zip_low(vec a, vec b);
+INLINE vec vec_zip_high(vec a, vec b);
+INLINE vec vec_zip_low_words(vec a, vec b);
+INLINE vec vec_zip_high_words(vec a, vec b);
+INLINE vec vec_unzip_even_words(vec a, vec b);
+INLINE vec vec_unzip_odd_words(vec a, vec b);
+
+INLINE vec vec_load(const void *bytes)
+{
+    vec v;
+    memcpy(&v, bytes, sizeof v);
+    return v;
+}
+
+INLINE void vec_store(void *bytes, vec v)
+{
+    memcpy(bytes, &v, sizeof v);
+}
+
+INLINE vec vec_words(uint32_t word)
+{
+    return (vec)((vec32){ 0 } + word);
+}
+
+INLINE vec vec_bytes(uint8_t byte)
+{
+    return (vec){ 0 } + byte;
+}
+
+INLINE vec vec_lookup(const uint8_t table[16], vec index)
+{
+    return vec_shuffle(vec_lanes(table), index);
+}
