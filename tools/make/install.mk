@@ -86,4 +86,3 @@ deb: ## Debian packages, in build/deb
 	    >$(DEB_BUILD)/gostd/debian/changelog
 	cd $(DEB_BUILD)/gostd && env -u MAKEFLAGS GOSTD_MAKE='$(MAKE) -C $(CURDIR) BUILD=$(BUILD) CUDA=$(CUDA)' \
 	    dpkg-buildpackage --build=binary --no-sign $(if $(PROVIDER),,--build-profiles=pkg.gostd.noprovider)
-	lintian $(DEB_BUILD)/*.changes

@@ -2,7 +2,8 @@
 .PHONY: test-systemd test-small-gpu hardware-report
 
 test-systemd: deb ## the packages and units under real systemd and journald, in a virtual machine
-	tools/install-packages vm
+	tools/install-packages vm lint
+	lintian --allow-root $(DEB_BUILD)/*.deb
 	tests/systemd/boot $(call fetched,vm) $(BUILD)
 
 test-small-gpu hardware-report: export GOSTD_BUILD = $(BUILD)
