@@ -32,3 +32,34 @@ class Usage(TestCase):
     def test_a_full_standard_output_is_a_failure(self):
         with open("/dev/full", "wb") as full:
             self.assertIn("No space left", gostctl("help", stdout=full, status=1).stderr)
+
+    def test_algorithms_needs_no_daemon_and_steers_away_from_ecb(self):
+        rows = {line.split()[0]: line for line in gostctl("algorithms").stdout.decode().splitlines() if line}
+        self.assertEqual(len(rows), 1 + 23 + 1 + 8)
+        self.assertRegex(rows["magma-ctr-acpkm"], r"4 B +- +fixed +1 KiB +both +64-bit")
+        self.assertRegex(rows["gost89-ecb"], "required .* not for data")
+        self.assertIn("recommended", rows["kuznyechik-mgm"])
+        self.assertIn("1.2.643.2.2.31.1", rows["cryptopro-a"])
+
+
+class Keygen(TestCase):
+    def test_keys_are_private_and_differ(self):
+        paths = [self.folder / "a.key", self.folder / "b.key"]
+        for path in paths:
+            gostctl("keygen", "-o", path)
+            self.assertRegex(path.read_text(), r"\A[0-9a-f]{64}\n\Z")
+            self.assertEqual(path.stat().st_mode & 0o777, 0o600)
+        self.assertNotEqual(paths[0].read_text(), paths[1].read_text())
+        self.assertEqual(sorted(self.folder.iterdir()), paths)
+
+    def test_never_replaces_a_file_or_a_link(self):
+        old = self.write("old.key", b"precious")
+        (self.folder / "dangling").symlink_to("nowhere")
+        for path in (old, self.folder / "dangling"):
+            self.assertIn("exists", gostctl("keygen", "-o", path, status=1).stderr)
+        self.assertEqual(old.read_bytes(), b"precious")
+        self.assertEqual(sorted(path.name for path in self.folder.iterdir()), ["dangling", "old.key"])
+
+    def test_prints_a_key_only_when_asked_to(self):
+        self.assertEqual(gostctl("keygen", status=2).stdout, b"")
+        self.assertEqual(len(gostctl("keygen", "-o", "-").stdout), 65)

@@ -20,4 +20,4 @@ struct command {
     int (*run)(const struct arguments *arguments, struct error *error);
 };
 
-extern const struct command command_help;
+extern const struct command command_help, command_keygen, command_algorithms;

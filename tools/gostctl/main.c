@@ -12,6 +12,8 @@
 /* In the order of the help. */
 /* clang-format off */
 static const struct command *const commands[] = {
+    &command_keygen,
+    &command_algorithms,
     &command_help,
 };
 /* clang-format on */
