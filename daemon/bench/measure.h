@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cuda/ring.h"
+#include "daemon/base/clock.h"
 #include "daemon/base/error.h"
 #include "daemon/config/paths.h"
 #include "daemon/gost/cipher.h"
@@ -13,6 +14,10 @@ struct measure_context {
     uint64_t max_memory;
     uint64_t deadline_ns; /* From the start of the path. */
 };
+
+/* The GPU counts as hung once it is this far past the deadline. A CUDA call that never returns is left to the caller,
+ * whose own deadline should lie a little later still. */
+#define MEASURE_GRACE_NS SECOND
 
 enum measure_unit { MEASURE_BYTES_PER_SECOND, MEASURE_NANOSECONDS, MEASURE_SHARE };
 
@@ -28,7 +33,7 @@ bool measure_needs_gpu(const struct config_path *path);
 
 /* A path that needs the GPU is measured on the CUDA thread, with the service's kernel parked. Returns 0, or
  *   -ENOTSUP    this device has no such path        -ENOMEM     past max_memory, or allocation failed
- *   -ETIMEDOUT  the deadline passed                 -EBADMSG    a wrong byte; the error gives its offset
+ *   -ETIMEDOUT  the GPU hangs; its memory is kept   -EBADMSG    a wrong byte; the error gives its offset
  *   -EIO        CUDA failed                         -EINVAL     the path names an unknown algorithm
  *   -ETIME      the path is too slow to repeat within its deadline, though nothing hangs */
 int measure_path(const struct measure_context *context, const struct config_path *path, struct measurement *ret,
