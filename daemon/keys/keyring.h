@@ -1,0 +1,69 @@
+/* keyring.h - the named keys and who may use them. It lies in secret memory, and is replaced whole on reload. */
+#pragma once
+
+#include "daemon/base/peer.h"
+#include "daemon/config/keys.h"
+#include "daemon/gost/stream.h"
+#include "daemon/protocol/records.h"
+#include "daemon/protocol/sealed.h"
+
+struct grant {
+    bool is_group;
+    id_t id;
+};
+
+struct grants {
+    size_t count;
+    struct grant list[CONFIG_GRANTS_MAX];
+};
+
+struct named_key {
+    uint64_t id; /* Never 0. A reload keeps it while the name, the bytes and the use stay the same. */
+    char name[NAME_BYTES_MAX];
+    enum key_use use;
+    uint8_t bytes[KEY_BYTES];
+    uint8_t fingerprint[FINGERPRINT_BYTES];
+    struct grants allow[KEY_RIGHTS];
+    uint64_t bytes_processed;
+
+    /* What a raw key is bound to. */
+    const struct gost_algorithm *algorithm;
+    uint8_t sbox;
+    uint64_t section;
+};
+
+struct keyring {
+    size_t count;
+    uint64_t last_id;
+    struct named_key keys[CONFIG_KEYS_MAX];
+};
+
+/* Reads every key and resolves every user and group, or fails with -ENOKEY or -EINVAL and changes nothing.
+ * Identities and counts carry over from `previous`, which may be NULL. */
+int keyring_load(struct keyring **ret, const struct config_keys *config, const struct keyring *previous,
+                 struct error *error);
+
+/* The same checks, leaving out the bytes of credentials when not run by systemd. */
+int keyring_check(const struct config_keys *config, struct error *error);
+
+/* Wipes the keys. NULL is allowed. */
+void keyring_free(struct keyring *keyring);
+
+/* Each returns 0, -ENOKEY, or -EACCES if the peer lacks the right. */
+int keyring_find(struct keyring *keyring, const char *name, const struct peer *peer, enum key_right right,
+                 struct named_key **ret, struct error *error);
+int keyring_find_to_open(struct keyring *keyring, const uint8_t fingerprint[FINGERPRINT_BYTES], const struct peer *peer,
+                         struct named_key **ret, struct error *error);
+
+/* NULL once a reload has removed or changed the key. */
+struct named_key *keyring_find_id(struct keyring *keyring, uint64_t id);
+
+bool key_allows(const struct named_key *key, const struct peer *peer, enum key_right right);
+
+/* Sets up a stream under a raw key. Settings that `options` leaves out are the key's; others than the key's are
+ * -EACCES. */
+int key_init_stream(const struct named_key *key, struct gost_stream *ret, const struct gost_impl *impl,
+                    const struct gost_options *options, struct error *error);
+
+/* A "key" record for each key that the peer may use. */
+void keyring_describe(const struct keyring *keyring, const struct peer *peer, struct records *records);
