@@ -11,6 +11,7 @@ SCENARIOS=(
     a_periodic_benchmark_reaches_the_journal
     a_reload_takes_a_good_file
     a_reload_refuses_a_bad_file_and_keeps_the_old_one
+    the_example_timer_makes_a_sealed_backup
     a_killed_daemon_is_restarted_behind_the_same_socket
     the_watchdog_replaces_a_stopped_daemon
     a_failing_daemon_is_never_given_up
@@ -42,7 +43,7 @@ configure() {
     cat >$CONFIG <<END
 pool: { slots: 2, slot_size: 1MiB }
 keys:
-  - { name: archive, file: $ARCHIVE_KEY, use: seal, allow: { seal: [$1], open: [root] } }
+  - { name: archive, file: $ARCHIVE_KEY, use: seal, allow: { seal: [$1, root], open: [root] } }
   - { name: link, credential: link.key, use: raw, algorithm: magma-ctr, allow: { raw: ["@gostd"] } }
 benchmark:
   first_after: 1s
@@ -151,6 +152,20 @@ a_reload_refuses_a_bad_file_and_keeps_the_old_one() {
     may_seal recorder
     expect "$(property MainPID)" "$pid"
     configure recorder
+}
+
+the_example_timer_makes_a_sealed_backup() {
+    local examples=/usr/share/doc/gostd/examples
+
+    install $examples/gostd-backup /usr/local/bin/
+    cp $examples/gostd-backup.service /etc/systemd/system/
+    sed 's/^OnCalendar=.*/&\nOnActiveSec=1s\nAccuracySec=1s/' $examples/gostd-backup.timer \
+        >/etc/systemd/system/gostd-backup.timer
+    echo "$SECRET" >/srv/frame
+    systemctl start gostd-backup.timer
+    eventually compgen -G '/var/lib/gostd-backup/*.tar.sealed'
+    systemctl stop gostd-backup.timer
+    expect "$(gostctl open -i /var/lib/gostd-backup/*.tar.sealed | tar -xO)" "$SECRET"
 }
 
 a_killed_daemon_is_restarted_behind_the_same_socket() {

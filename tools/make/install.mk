@@ -30,6 +30,8 @@ $(MAN_PAGES): tools/install/man-page
 RELOCATE = sed -e 's|/usr/bin/gost|$(BINDIR)/gost|g; s|/etc/gostd|$(SYSCONFDIR)/gostd|g' \
                -e 's|@LIBDIR@|$(LIBDIR)|; s|@INCLUDEDIR@|$(INCLUDEDIR)|; s|@VERSION@|$(VERSION)|'
 
+EXAMPLE_FILES = $(filter-out %/__pycache__,$(wildcard conf/*.yaml tools/examples/*))
+
 # One list serves both directions: $(call installed,VERB) calls VERB_program, VERB_file and so on with (source, target).
 define installed
 $(call $1_program,$(BUILD)/gostd,$(BINDIR)/gostd)
@@ -50,7 +52,7 @@ $(foreach page,$(MAN_PAGES),$(call $1_file,$(page),$(DATADIR)/man/man$(subst .,,
 )
 $(foreach page,$(wildcard docs/*.md),$(call $1_file,$(page),$(DATADIR)/doc/gostd/$(notdir $(page)))
 )
-$(foreach file,$(wildcard conf/*.yaml),$(call $1_file,$(file),$(DATADIR)/doc/gostd/examples/$(notdir $(file)))
+$(foreach file,$(EXAMPLE_FILES),$(call $1_file,$(file),$(DATADIR)/doc/gostd/examples/$(notdir $(file)))
 )
 endef
 
