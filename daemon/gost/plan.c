@@ -254,7 +254,8 @@ static void strip_padding(struct gost_stream *stream, struct gost_piece *piece)
         xor_bytes(block, block, stream->state, n);
 
     /* Without branches, so that the time does not tell which byte was wrong. */
-    int padding = block[n - 1], wrong = ((padding - 1) | (n - padding)) >> 8;
+    volatile int padding = block[n - 1]; /* Or the compiler counts the loop from it. */
+    int wrong = ((padding - 1) | (n - padding)) >> 8;
     for (int i = 0; i < n; i++)
         wrong |= (block[n - 1 - i] ^ padding) & (i - padding) >> 8;
     piece->bad_padding = wrong != 0;
