@@ -36,7 +36,8 @@ struct gost_cipher_ops {
     void (*expand)(struct gost_key *key, const uint8_t raw[KEY_BYTES]);
     void (*encrypt)(const struct gost_key *key, uint8_t *out, const uint8_t *in, size_t blocks);
     void (*decrypt)(const struct gost_key *key, uint8_t *out, const uint8_t *in, size_t blocks);
-    /* out = in ^ the encrypted counters, for any number of bytes; or those alone, if `in` is NULL. */
+    /* out = in ^ the encrypted counters, for any number of bytes; or those alone, if `in` is NULL.
+     * Reads each byte of `in` once, and never `out`. */
     void (*count)(const struct gost_key *key, enum gost_counter kind, const uint8_t *counter, uint8_t *out,
                   const uint8_t *in, size_t size);
     /* Never reads `out`, which a client may be changing. */

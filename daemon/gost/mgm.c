@@ -49,14 +49,15 @@ void mgm_crypt(const struct mgm *mgm, bool decrypt, uint8_t *out, const uint8_t 
 
     for (size_t at = 0; at < size; at += STRIP_BYTES) {
         size_t length = MIN(size - at, (size_t)STRIP_BYTES), blocks = (length + n - 1) / n;
-        memcpy(strip, in + at, length);
-        if (decrypt)
-            absorb_strip(mgm, strip, length);
-        mgm->ops->count(mgm->key, GOST_COUNT_RIGHT, mgm->y, strip, strip, length);
+        if (decrypt) {
+            memcpy(strip, in + at, length);
+            mgm->ops->count(mgm->key, GOST_COUNT_RIGHT, mgm->y, out + at, strip, length);
+        } else {
+            mgm->ops->count(mgm->key, GOST_COUNT_RIGHT, mgm->y, strip, in + at, length);
+            memcpy(out + at, strip, length);
+        }
         right_half_add(mgm->y, n, blocks);
-        memcpy(out + at, strip, length);
-        if (!decrypt)
-            absorb_strip(mgm, strip, length);
+        absorb_strip(mgm, strip, length);
     }
 }
 

@@ -41,23 +41,39 @@ INLINE vec substitute(vec bytes)
     return vec_lookup256(BASIS.pi, bytes);
 }
 
-/* The matrix by its diagonals. A rotation by 4 * i + j bytes is j before the products and 4 * i after their sum, so
- * six shuffles do for sixteen. */
-INLINE vec mix_lanes(vec blocks, bool inverse, vec addend)
+/* L is taken by its diagonals. A rotation by 4 * i + j bytes is j before the products and 4 * i after their sum, so
+ * six shuffles do for sixteen. This is the sum for one i. */
+INLINE vec sum_diagonals(vec blocks, const uint8_t diagonals[4][64])
 {
-    vec turned[4] = { blocks }, sums[4];
+    vec terms[4];
 
     UNROLLED
-    for (size_t j = 1; j < 4; j++)
-        turned[j] = vec_shuffle(blocks, vec_load(AES.rotations[j]));
+    for (size_t j = 0; j < 4; j++)
+        terms[j] = multiply(j ? vec_shuffle(blocks, vec_load(AES.rotations[j])) : blocks, vec_load(diagonals[j]));
+    return vec_xor3(vec_in_order(terms[0] ^ terms[1]), terms[2], terms[3]);
+}
+
+INLINE vec mix_lanes(vec blocks, bool inverse, vec addend)
+{
+    vec sums[4];
+
     UNROLLED
     for (int i = 3; i >= 0; i--) {
-        vec terms[4];
-        UNROLLED
-        for (int j = 0; j < 4; j++)
-            terms[j] = multiply(turned[j], vec_load(AES.diagonals[inverse][4 * i + j]));
-        sums[i] = vec_xor3(terms[0], terms[1], terms[2]);
-        sums[i] = i ? vec_shuffle(sums[i] ^ terms[3], vec_load(AES.rotations[4 * i])) : sums[i] ^ terms[3];
+        sums[i] = sum_diagonals(blocks, AES.diagonals[inverse] + 4 * i);
+        sums[i] = i ? vec_shuffle(sums[i], vec_load(AES.rotations[4 * i])) : sums[i];
     }
     return vec_xor3(vec_xor3(addend, sums[3], sums[2]), sums[1], sums[0]);
+}
+
+/* Lane i makes the sum for i, and a permute of words both rotates it and hands it to every lane. */
+INLINE vec mix_block(vec block, vec addend)
+{
+    vec sums = sum_diagonals(block, AES.diagonals_by_lane), parts[4];
+
+    UNROLLED
+    for (uint32_t i = 0; i < 4; i++) {
+        vec32 word = { 0, 1, 2, 3, 0, 1, 2, 3, 0, 1, 2, 3, 0, 1, 2, 3 };
+        parts[i] = (vec)_mm512_permutexvar_epi32((native)(4 * i + (word + i) % 4), (native)sums);
+    }
+    return vec_xor3(vec_xor3(addend, parts[0], parts[1]), parts[2], parts[3]);
 }

@@ -66,3 +66,8 @@ INLINE vec mix_lanes(vec blocks, bool inverse, vec addend)
     }
     return addend;
 }
+
+INLINE vec mix_block(vec block, vec addend)
+{
+    return mix_lanes(block, false, addend);
+}

@@ -5,7 +5,8 @@
  *   to_basis(), from_basis()   from and to the standard's bytes
  *   substitute()               S
  *   times()                    the product with a constant of the standard's field
- *   mix_lanes()                L or its inverse, of the block in each lane */
+ *   mix_lanes()                L or its inverse, of the block in each lane
+ *   mix_block()                L, with less delay if it can, where all lanes hold the same block */
 #pragma once
 
 #include "daemon/gost/cipher.h"
@@ -48,7 +49,7 @@ static void expand(struct gost_key *key, const uint8_t raw[KEY_BYTES])
 
     memmove(key->words, raw, KEY_BYTES);
     for (size_t step = 1; step <= 32; step++) {
-        vec fresh = mix_lanes(substitute(left ^ vec_lanes(BASIS.round_constants[step - 1])), false, right);
+        vec fresh = mix_block(substitute(left ^ vec_lanes(BASIS.round_constants[step - 1])), right);
         right = left;
         left = fresh;
         if (step % 8 == 0) {
@@ -58,15 +59,17 @@ static void expand(struct gost_key *key, const uint8_t raw[KEY_BYTES])
     }
 }
 
-static inline vec encrypt_lanes(const struct gost_key *key, vec blocks)
+INLINE vec encrypt_lanes(const struct gost_key *key, vec blocks, bool all_the_same)
 {
     blocks = to_basis(blocks) ^ round_key(key, 0);
-    for (size_t round = 1; round < ROUND_KEYS; round++)
-        blocks = mix_lanes(substitute(blocks), false, round_key(key, round));
+    for (size_t round = 1; round < ROUND_KEYS; round++) {
+        vec bytes = substitute(blocks), addend = round_key(key, round);
+        blocks = all_the_same ? mix_block(bytes, addend) : mix_lanes(bytes, false, addend);
+    }
     return from_basis(blocks);
 }
 
-static inline vec decrypt_lanes(const struct gost_key *key, vec blocks)
+INLINE vec decrypt_lanes(const struct gost_key *key, vec blocks)
 {
     blocks = to_basis(blocks);
     for (size_t round = ROUND_KEYS - 1; round > 0; round--)
@@ -76,13 +79,13 @@ static inline vec decrypt_lanes(const struct gost_key *key, vec blocks)
 
 INLINE void map_few(const struct gost_key *key, bool decrypt, vec blocks[FEW_VECS])
 {
-    blocks[0] = decrypt ? decrypt_lanes(key, blocks[0]) : encrypt_lanes(key, blocks[0]);
+    blocks[0] = decrypt ? decrypt_lanes(key, blocks[0]) : encrypt_lanes(key, blocks[0], false);
 }
 
 INLINE vec chain_step(const struct gost_key *key, enum gost_chain chain, vec block)
 {
     (void)chain;
-    return encrypt_lanes(key, block);
+    return encrypt_lanes(key, block, true);
 }
 
 struct batch_key {
@@ -113,7 +116,7 @@ INLINE void step_register(vec planes[BATCH_VECS], size_t oldest)
     sum = vec_xor3(sum, times(251, a[8]), times(192, a[6] ^ a[10]));
     sum = vec_xor3(sum, times(194, a[5] ^ a[11]), times(16, vec_xor3(a[4], a[12], by_133)));
     sum = vec_xor3(sum, by_133, times(32, a[2] ^ a[14]));
-    planes[oldest] = sum ^ times(148, vec_xor3(by_133, a[1], a[15]));
+    planes[oldest] = vec_in_order(vec_in_order(sum) ^ times(148, vec_xor3(by_133, a[1], a[15])));
 }
 
 INLINE void encrypt_planes(const struct batch_key *batch, vec planes[BATCH_VECS])
@@ -121,7 +124,7 @@ INLINE void encrypt_planes(const struct batch_key *batch, vec planes[BATCH_VECS]
     for (size_t round = 0; round < ROUND_KEYS - 1; round++) {
         UNROLLED
         for (size_t i = 0; i < BATCH_VECS; i++)
-            planes[i] = substitute(planes[i] ^ vec_words(batch->bytes[round][i]));
+            planes[i] = vec_in_order(substitute(planes[i] ^ vec_words(batch->bytes[round][i])));
         UNROLLED
         for (size_t i = 0; i < BATCH_VECS; i++)
             step_register(planes, i);
@@ -139,7 +142,7 @@ INLINE void decrypt_planes(const struct batch_key *batch, vec planes[BATCH_VECS]
             step_register(planes, BATCH_VECS - 1 - i);
         UNROLLED
         for (size_t i = 0; i < BATCH_VECS; i++)
-            planes[i] = vec_lookup256(BASIS.pi_inverse, planes[i]);
+            planes[i] = vec_in_order(vec_lookup256(BASIS.pi_inverse, planes[i]));
     }
 }
 

@@ -1,11 +1,14 @@
-/* lookup_vbmi.h - the larger lookups, by AVX-512 VBMI's permutes of 64 and 128 bytes. */
+/* lookup_vbmi.h - the larger lookups, by AVX-512 VBMI's permute of 64 bytes. Two of those cost Intel's
+ * cores less than one permute of 128. */
 #pragma once
 
 #include "daemon/gost/simd/vec_avx512.h"
 
 INLINE native lookup128(const uint8_t table[128], vec index)
 {
-    return _mm512_permutex2var_epi8((native)vec_load(table), (native)index, (native)vec_load(table + 64));
+    native lower = _mm512_permutexvar_epi8((native)index, (native)vec_load(table));
+    __mmask64 upper = _mm512_test_epi8_mask((native)index, (native)vec_bytes(64));
+    return _mm512_mask_permutexvar_epi8(lower, upper, (native)index, (native)vec_load(table + 64));
 }
 
 INLINE vec vec_lookup256(const uint8_t table[256], vec index)

@@ -4,7 +4,7 @@
  *   prepare_batch(), map_batch()        the most blocks a second, BATCH_VECS vectors at a time
  *   map_few()                           the least delay, FEW_VECS at a time
  *   FEW_STEPS_MAX                       how many of those cost less than a batch
- *   chain_step()                        one block, in the first lane */
+ *   chain_step()                        one block, repeated across the vector */
 #pragma once
 
 #include "daemon/base/macros.h"
@@ -93,6 +93,14 @@ INLINE void scatter(const struct pass *pass, const vec *blocks, size_t count, ui
     }
 }
 
+/* A batch touches memory only at its two ends, too seldom for the processor to fetch ahead by itself. */
+INLINE void prefetch(const uint8_t *batch)
+{
+    UNROLLED
+    for (size_t line = 0; line < BATCH_BYTES; line += 64)
+        __builtin_prefetch(batch + line);
+}
+
 /* Both of these round `size` up to their step. */
 static void run_batches(struct pass *shared, uint8_t *out, const uint8_t *in, size_t size)
 {
@@ -103,6 +111,9 @@ static void run_batches(struct pass *shared, uint8_t *out, const uint8_t *in, si
     prepare_batch(&batch, pass.key, pass.decrypt);
     for (size_t at = 0; at < size; at += BATCH_BYTES) {
         gather(&pass, blocks, BATCH_VECS, in ? in + at : NULL);
+        prefetch(out + at);
+        if (in)
+            prefetch(pass.counting || at + BATCH_BYTES >= size ? in + at : in + at + BATCH_BYTES);
         map_batch(&batch, blocks);
         scatter(&pass, blocks, BATCH_VECS, out + at, in ? in + at : NULL);
     }

@@ -3,6 +3,8 @@
 #include "daemon/gost/constants.h"
 #include "daemon/gost/ref.h"
 
+#include <string.h>
+
 enum { PI_FIELD = 0x1d, AES_FIELD = 0x1b, LOG_OF_ZERO = 0xe0, NOTHING = 0x80 };
 
 struct simd_tables simd_tables;
@@ -152,6 +154,8 @@ static void derive_aes(struct aes_tables *aes)
             aes->diagonals[false][turn][i] = aes->basis.from_standard[l_entry(false, row, column)];
             aes->diagonals[true][turn][i] = aes->basis.from_standard[l_entry(true, row, column)];
         }
+    for (size_t turn = 0; turn < 16; turn++)
+        memcpy(aes->diagonals_by_lane[turn % 4] + turn / 4 * 16, aes->diagonals[false][turn], 16);
 }
 
 void simd_derive_tables(void)

@@ -42,7 +42,8 @@ struct tower_tables {
 struct aes_tables {
     struct kuznyechik_basis basis;
     uint8_t rotations[16][64];    /* Shuffles that turn each lane down by so many bytes. */
-    uint8_t diagonals[2][16][64]; /* Of L and its inverse; see mix_lanes(). */
+    uint8_t diagonals[2][16][64]; /* Of L and its inverse; see sum_diagonals(). */
+    uint8_t diagonals_by_lane[4][64];
     uint64_t to_basis, from_basis;
 };
 

@@ -37,7 +37,9 @@ INLINE vec vec_high_nibbles(vec bytes);
 INLINE vec vec_xor3(vec a, vec b, vec c);
 INLINE vec vec_select(vec mask, vec where_set, vec where_clear);
 INLINE vec vec_subtract_saturating(vec a, vec b); /* Of signed bytes. */
-INLINE vec vec_rotate_words(vec words, int left);
+
+/* Returns v, computed here. Left alone, the compiler merges neighbouring steps and runs out of registers. */
+INLINE vec vec_in_order(vec v);
 
 /* Alternate the bytes, or words, from the low or high halves of two lanes; unzipping takes every other word. */
 INLINE vec vec_zip_low(vec a, vec b);
@@ -67,6 +69,11 @@ INLINE vec vec_words(uint32_t word)
 INLINE vec vec_bytes(uint8_t byte)
 {
     return (vec){ 0 } + byte;
+}
+
+INLINE vec vec_rotate_words(vec words, int left)
+{
+    return (vec)((vec32)words << left | (vec32)words >> (32 - left));
 }
 
 INLINE vec vec_lookup(const uint8_t table[16], vec index)

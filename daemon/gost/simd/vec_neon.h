@@ -22,16 +22,26 @@ INLINE vec vec_lookup_or_zero(const uint8_t table[16], vec index)
     return vec_lookup(table, index);
 }
 
+/* A table of several registers needs neighbouring ones, which GCC finds by copying them about at every use. Loading
+ * fixed ones costs no vector operation. */
 INLINE vec vec_lookup_cyclic(const uint8_t table[32], vec sum)
 {
-    return vqtbl2q_u8((uint8x16x2_t){ { vec_load(table), vec_load(table + 16) } }, sum);
+    vec found;
+    __asm__("ld1 {v30.16b, v31.16b}, %2\n\ttbl %0.16b, {v30.16b, v31.16b}, %1.16b"
+            : "=w"(found)
+            : "w"(sum), "Q"(*(const uint8_t(*)[32])table)
+            : "v30", "v31");
+    return found;
 }
 
 INLINE vec lookup64(const void *table, vec index)
 {
-    const uint8_t *row = table;
-    return vqtbl4q_u8((uint8x16x4_t){ { vec_load(row), vec_load(row + 16), vec_load(row + 32), vec_load(row + 48) } },
-                      index);
+    vec found;
+    __asm__("ld1 {v28.16b-v31.16b}, %2\n\ttbl %0.16b, {v28.16b-v31.16b}, %1.16b"
+            : "=w"(found)
+            : "w"(index), "Q"(*(const uint8_t(*)[64])table)
+            : "v28", "v29", "v30", "v31");
+    return found;
 }
 
 INLINE vec vec_lookup256(const uint8_t table[256], vec index)
@@ -70,9 +80,10 @@ INLINE vec vec_subtract_saturating(vec a, vec b)
     return (vec)vqsubq_s8((int8x16_t)a, (int8x16_t)b);
 }
 
-INLINE vec vec_rotate_words(vec words, int left)
+INLINE vec vec_in_order(vec v)
 {
-    return (vec)(((vec32)words << left) + ((vec32)words >> (32 - left))); /* A sum, for shift-and-accumulate. */
+    __asm__ volatile("" : "+w"(v));
+    return v;
 }
 
 INLINE vec vec_zip_low(vec a, vec b)

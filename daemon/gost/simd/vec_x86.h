@@ -28,9 +28,10 @@ INLINE vec vec_subtract_saturating(vec a, vec b)
     return (vec)X86(subs_epi8)((native)a, (native)b);
 }
 
-INLINE vec vec_rotate_words(vec words, int left)
+INLINE vec vec_in_order(vec v)
 {
-    return (vec)((vec32)words << left | (vec32)words >> (32 - left));
+    __asm__ volatile("" : "+v"(v));
+    return v;
 }
 
 INLINE vec vec_zip_low(vec a, vec b)
