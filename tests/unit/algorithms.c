@@ -3,10 +3,12 @@
 #include "daemon/gost/constants.h"
 #include "daemon/gost/crypt.h"
 #include "daemon/gost/execute.h"
+#include "daemon/gost/known_answer.h"
 #include "tests/support/impls.h"
 #include "tests/support/vectors.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -161,6 +163,40 @@ START_TEST(a_whole_mgm_message_matches_the_stream_and_no_changed_bit_passes)
 }
 END_TEST
 
+static void *run_every_algorithm(void *impl)
+{
+    static uint8_t data[KNOWN_MESSAGE_BYTES + BLOCK_BYTES_MAX];
+    struct gost_stream stream;
+    struct error error;
+
+    for (size_t i = 0; i < 2 * GOST_ALGORITHMS; i++) {
+        const struct gost_algorithm *algorithm = &gost_algorithms[i / 2];
+        known_stream_start(&stream, impl, algorithm, i % 2 && !gost_is_mac(algorithm));
+        gost_crypt(&stream, GOST_LAST, data, data, KNOWN_MESSAGE_BYTES, &error);
+    }
+    return __builtin_frame_address(0);
+}
+
+/* secret_scrub_thread() wipes 32 KiB; its callers' own frames need the rest. */
+START_TEST(the_ciphers_stay_within_the_stack_that_is_wiped)
+{
+    static _Alignas(4096) uint8_t stack[256 * KIB];
+    pthread_attr_t attributes;
+    pthread_t thread;
+    uint8_t *deepest = stack;
+    void *top;
+
+    memset(stack, 0xa5, sizeof stack);
+    pthread_attr_init(&attributes);
+    ck_assert_int_eq(pthread_attr_setstack(&attributes, stack, sizeof stack), 0);
+    ck_assert_int_eq(pthread_create(&thread, &attributes, run_every_algorithm, (void *)&gost_impls[_i]), 0);
+    pthread_join(thread, &top);
+    while (*deepest == 0xa5)
+        deepest++;
+    ck_assert_int_lt((uint8_t *)top - deepest, 24 * KIB);
+}
+END_TEST
+
 static void check_vector(const struct gost_impl *impl, const struct vector *vector)
 {
     const struct message *message = &vector->message;
@@ -196,6 +232,11 @@ void add_tests(TCase *tests)
 {
     add_test_per_impl(tests, any_cuts_give_the_references_bytes, gost_impl_count);
     add_test_per_impl(tests, a_whole_mgm_message_matches_the_stream_and_no_changed_bit_passes, gost_impl_count);
+#if defined(__OPTIMIZE__) && !defined(__SANITIZE_ADDRESS__)
+    add_test_per_impl(tests, the_ciphers_stay_within_the_stack_that_is_wiped, gost_impl_count);
+#else
+    skip_test(the_ciphers_stay_within_the_stack_that_is_wiped->name, "a debugging build has larger frames");
+#endif
     if (vectors_found())
         add_test_per_impl(tests, the_vector_files_pass_both_ways, gost_impl_count);
     else
