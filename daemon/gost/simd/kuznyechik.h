@@ -43,7 +43,7 @@ INLINE vec round_key(const struct gost_key *key, size_t round)
     return load_key(key->words + 4 * round);
 }
 
-static void expand(struct gost_key *key, const uint8_t raw[KEY_BYTES])
+static inline void expand(struct gost_key *key, const uint8_t raw[KEY_BYTES])
 {
     vec left = load_key(raw), right = load_key(raw + BLOCK_BYTES);
 

@@ -10,4 +10,4 @@
 #include "daemon/gost/simd/kuznyechik.h"
 #include "daemon/gost/simd/modes.h"
 
-const struct gost_cipher_ops kuznyechik_gfni = SIMD_OPS;
+const struct gost_cipher_ops kuznyechik_gfni = { expand, encrypt, decrypt, count, chain, multiply_add };

@@ -9,4 +9,4 @@
 #include "daemon/gost/simd/kuznyechik.h"
 #include "daemon/gost/simd/modes.h"
 
-const struct gost_cipher_ops kuznyechik_neon = SIMD_OPS;
+const struct gost_cipher_ops kuznyechik_neon = { expand, encrypt, decrypt, count, chain, multiply_add };

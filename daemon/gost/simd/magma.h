@@ -71,7 +71,7 @@ INLINE vec chain_step(const struct gost_key *key, enum gost_chain chain, vec blo
     return blocks[0];
 }
 
-static void expand(struct gost_key *key, const uint8_t raw[KEY_BYTES])
+static inline void expand(struct gost_key *key, const uint8_t raw[KEY_BYTES])
 {
     magma_ref.expand(key, raw); /* It only copies. */
 }

@@ -9,4 +9,4 @@
 #include "daemon/gost/simd/magma_words.h"
 #include "daemon/gost/simd/modes.h"
 
-const struct gost_cipher_ops magma_gfni = SIMD_OPS;
+const struct gost_cipher_ops magma_gfni = { expand, encrypt, decrypt, count, chain, multiply_add };

@@ -173,8 +173,8 @@ INLINE void store_block(uint8_t *block, vec number, vec order)
     memcpy(block, &bytes, BLOCK_BYTES);
 }
 
-static void chain(const struct gost_key *key, enum gost_chain kind, uint8_t *state, uint8_t *out, const uint8_t *in,
-                  size_t blocks)
+static inline void chain(const struct gost_key *key, enum gost_chain kind, uint8_t *state, uint8_t *out,
+                         const uint8_t *in, size_t blocks)
 {
     vec order = byte_order(key), feedback = vec_shuffle(load_block(state), order);
     bool adds_first = kind == GOST_CHAIN_CBC || kind == GOST_CHAIN_IMIT;
@@ -194,8 +194,3 @@ static void multiply_add(uint8_t *sum, const uint8_t *a, const uint8_t *b, size_
 {
     add_products(BLOCK_BYTES, sum, a, b, blocks * BLOCK_BYTES);
 }
-
-#define SIMD_OPS                                                                                                       \
-    {                                                                                                                  \
-        expand, encrypt, decrypt, count, chain, multiply_add                                                           \
-    }
