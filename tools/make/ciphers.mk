@@ -1,6 +1,11 @@
 # Checks of the CPU ciphers that need more than this machine's own processor.
 .PHONY: check-constant-time test-neon
 
+# These checks force the unrolled rounds' vectors out of registers, and the ciphers then take minutes to compile.
+$(BUILD)/obj/daemon/gost/simd/%.o: SANITIZE_FLAGS += \
+    $(if $(SANITIZE),-fno-sanitize-address-use-after-scope -fno-sanitize=alignment -fno-sanitize=null \
+                     -fno-sanitize=object-size -fno-sanitize=pointer-overflow)
+
 $(BUILD)/constant-time: $(call objects,tests/timing) $(BUILD)/daemon.a $(BUILD)/base.a
 	$(LINK) -lm
 
