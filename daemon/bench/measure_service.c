@@ -224,7 +224,7 @@ static int warm_request(struct trial *trial, struct service *service, const stru
     int r = service->running && now_ns() - service->launched > settings->life_ns ? park(trial, service) : 0;
 
     if (!service->running)
-        for (unsigned runs = 0; r == 0 && runs < settings->sms; runs += service->run_count)
+        for (unsigned runs = 0; r == 0 && runs <= settings->sms; runs += service->run_count)
             r = request(trial, service, buffers, ret_ns);
     return r < 0 ? r : request(trial, service, buffers, ret_ns);
 }

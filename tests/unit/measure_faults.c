@@ -23,6 +23,13 @@ static struct {
     pthread_t kernel;
 } fake = { .acquisitions_left = -1 };
 
+/* A GPU that is lost keeps its memory on purpose. */
+int __lsan_is_turned_off(void);
+int __lsan_is_turned_off(void)
+{
+    return fake.hangs || fake.fails;
+}
+
 static int acquire(void)
 {
     if (fake.acquisitions_left-- == 0)
