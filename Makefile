@@ -27,7 +27,7 @@ $(BUILD)/daemon.a: $(DAEMON_OBJECTS)
 $(BUILD)/library.a: $(LIBRARY_OBJECTS)
 
 $(BUILD)/gostd: $(BUILD)/obj/daemon/main.o $(BUILD)/daemon.a $(BUILD)/base.a $(CUDA_ARCHIVE)
-	$(LINK) $(call libraries,yaml-0.1 libsystemd) $(CUDA_LIBS) -lm
+	$(LINK) $(call libraries,yaml-0.1 libsystemd) $(CUDA_LIBS) -ldl -lm
 
 $(BUILD)/gostctl: $(call objects,tools/gostctl) $(BUILD)/library.a $(BUILD)/daemon.a $(BUILD)/base.a
 	$(LINK) $(call libraries,jansson) -lm
