@@ -22,6 +22,15 @@ static int start_parser(yaml_parser_t *parser, const struct source *source, stru
     return 0;
 }
 
+static size_t line_at(const struct source *source, size_t offset)
+{
+    size_t line = 1;
+
+    for (size_t i = 0; i < offset && i < source->size; i++)
+        line += source->text[i] == '\n';
+    return line;
+}
+
 static int refuse_syntax(const yaml_parser_t *parser, const struct source *source, struct error *error)
 {
     size_t line = parser->problem_mark.line + 1;
@@ -30,8 +39,7 @@ static int refuse_syntax(const yaml_parser_t *parser, const struct source *sourc
     if (!parser->problem)
         return fail(error, ENOMEM, "%s: out of memory", source->file);
     if (parser->error == YAML_READER_ERROR) { /* It comes with an offset in place of a line. */
-        for (size_t i = 0; i < parser->problem_offset && i < source->size; i++)
-            line += source->text[i] == '\n';
+        line = line_at(source, parser->problem_offset);
         hint = "; save the file as UTF-8 text";
     } else if (strstr(parser->problem, "cannot start any token")) {
         hint = "; indent with spaces, not tabs, and put quotes round a value that starts with @";
@@ -76,15 +84,13 @@ static int load(yaml_document_t *ret, const struct source *source, struct error 
     return r < 0 || yaml_parser_load(&parser, ret) ? r : refuse_syntax(&parser, source, error);
 }
 
-int read_document(const char *file, const void *text, size_t size, const struct field *fields, void *target,
-                  struct error *error)
+static int read_source(const struct source *source, const struct field *fields, void *target, struct error *error)
 {
-    struct source source = { file, size ? text : "", size };
-    struct reader reader = { .file = file, .error = error };
+    struct reader reader = { .file = source->file, .error = error };
 
-    int r = check_shape(&source, error);
+    int r = check_shape(source, error);
     if (r == 0)
-        r = load(&reader.document, &source, error);
+        r = load(&reader.document, source, error);
     if (r < 0)
         return r;
 
@@ -92,5 +98,19 @@ int read_document(const char *file, const void *text, size_t size, const struct 
     if (root)
         r = read_section(&reader, root, &(struct field){ .fields = fields }, target);
     yaml_document_delete(&reader.document);
+    return r;
+}
+
+int read_document(const char *file, const void *text, size_t size, const struct field *fields, void *target,
+                  struct error *error)
+{
+    struct source source = { file, size ? text : "", size };
+
+    int r = read_source(&source, fields, target, error);
+    /* Text pasted from a web page has these. Nobody can see them, and YAML stumbles only lines later. */
+    const unsigned char *space = r == -EINVAL ? memmem(source.text, size, "\u00a0", strlen("\u00a0")) : NULL;
+    if (space)
+        error_set(error, "%s (line %zu has a no-break space, which YAML does not take for a space)", error->text,
+                  line_at(&source, (size_t)(space - source.text)));
     return r;
 }

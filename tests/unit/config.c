@@ -116,6 +116,7 @@ static const struct {
     { "socket: " TEN TEN TEN TEN TEN TEN TEN TEN TEN TEN TEN, "expected at most 107 bytes; found 110" },
     { "gpu:\n\tmode: off", "t.yaml:2: not valid YAML: found character that cannot start any token; indent with" },
     { "\n\n# \xff", "t.yaml:3: not valid YAML" },
+    { "gpu:\n  mode:\u00a0off\n  device: 0", "(line 2 has a no-break space" },
     { "gpu: {}\n---\npool: {}", "t.yaml:2: a second YAML document" },
     { "gpu: [[[[[[[[[[[[[[[[[[[[[[[[", "nested too deeply" },
     { "gpu: &a { mode: *a }", "gpu.mode: expected auto, required or off; found a section of keys" },

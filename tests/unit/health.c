@@ -470,12 +470,12 @@ END_TEST
 /* ---- Failures ---- */
 
 static const struct {
-    int status;
     const char *verdict;
+    int status;
     bool costs_the_gpu;
 } failures[] = {
-    { -ENOMEM, "failed", false },   { -ETIME, "failed", false },  { -ENOTSUP, "skipped", false },
-    { -ETIMEDOUT, "failed", true }, { -EBADMSG, "failed", true }, { -EIO, "failed", true },
+    { "failed", -ENOMEM, false },   { "failed", -ETIME, false },  { "skipped", -ENOTSUP, false },
+    { "failed", -ETIMEDOUT, true }, { "failed", -EBADMSG, true }, { "failed", -EIO, true },
 };
 
 START_TEST(a_path_that_gives_no_figure_is_never_ok)
