@@ -9,10 +9,18 @@ constexpr unsigned WARPS = 16, THREADS = WARPS * LANES, KEY_WORDS = 40, TABLE_BY
 // The current cipher's table starts shared memory: 256 rows of 256 bytes, so that one byte permute makes an address.
 extern __shared__ Quad shared_memory[];
 
+// From Hopper on, the top byte of a shared address names the block within its cluster, and the compiler spends an
+// addition on it at every lookup. Our clusters have one block, so the table's address is a constant, which is free.
+#if __CUDA_ARCH__ >= 900
+constexpr uint32_t TABLE_ADDRESS = 1024;
+#else
+#define TABLE_ADDRESS uint32_t(__cvta_generic_to_shared(shared_memory))
+#endif
+
 template <class T>
 __device__ inline T table_entry(uint32_t offset)
 {
-    return *reinterpret_cast<const T *>(reinterpret_cast<const char *>(shared_memory) + offset);
+    return *static_cast<const T *>(__cvta_shared_to_generic(TABLE_ADDRESS + offset));
 }
 
 // Row: byte `index` of `word`. Column: `column`, which is below 256.

@@ -153,7 +153,7 @@ struct Dispatcher {
             ring_bell bell;
 
             bell.word = acquire_from_host(&host->bells[taken % RING_JOBS]);
-            if (park)
+            if (park && !must_look)
                 break;
             if (bell.rung.number == taken + 1) {
                 order.letter.says.notice = bell.rung.notice;

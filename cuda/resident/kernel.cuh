@@ -112,6 +112,9 @@ __global__ void __launch_bounds__(THREADS, 1) resident_kernel(const KernelArgume
     Office &office = Wide ? *reinterpret_cast<Office *>(shared_memory + 2 * TABLE_BYTES / QUAD_BYTES)
                           : arguments.offices[blockIdx.x];
 
+    if (__cvta_generic_to_shared(shared_memory) != TABLE_ADDRESS)
+        __trap();
+
     // Different warps take the order, post the letters and report, so that each waits for its own memory alone.
     for (unsigned loaded_table = ~0u;;) {
         if (threadIdx.x == 0)

@@ -48,3 +48,15 @@ static inline bool equal_in_constant_time(const uint8_t *a, const uint8_t *b, si
         difference |= a[i] ^ b[i];
     return difference == 0;
 }
+
+/* Copies between two versions of a struct that grows at its end, where zero means "not set". False if the source
+ * sets something that the target has no room for. */
+static inline bool copy_growable(void *to, size_t to_size, const void *from, size_t from_size)
+{
+    memset(to, 0, to_size);
+    memcpy(to, from, from_size < to_size ? from_size : to_size);
+    for (size_t i = to_size; i < from_size; i++)
+        if (((const uint8_t *)from)[i])
+            return false;
+    return true;
+}

@@ -6,6 +6,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
+enum { CIPHER_STACK_BYTES = 40 * KIB }; /* A request handler and the deepest cipher under it. */
+
 static atomic_bool lock_refused;
 
 void secret_protect(void *pages, size_t size)
@@ -34,6 +36,15 @@ void secret_unmap(void *pages, size_t size)
     munmap(pages, size);
 }
 
+__attribute__((noinline)) void secret_lock_stack(void)
+{
+    char stretch[2 * CIPHER_STACK_BYTES];
+
+    explicit_bzero(stretch, sizeof stretch);
+    if (mlock2(stretch, sizeof stretch, MLOCK_ONFAULT) < 0)
+        lock_refused = true;
+}
+
 bool secret_all_locked(void)
 {
     return !lock_refused;
@@ -57,7 +68,7 @@ static void clear_vector_registers(void)
 
 __attribute__((noinline)) void secret_scrub_thread(void)
 {
-    char deepest_cipher_frame[32 * KIB];
+    char deepest_cipher_frame[CIPHER_STACK_BYTES];
     explicit_bzero(deepest_cipher_frame, sizeof deepest_cipher_frame);
     clear_vector_registers();
 }

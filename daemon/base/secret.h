@@ -13,6 +13,9 @@ void secret_protect(void *pages, size_t size);
 /* Wipes and unmaps. NULL is allowed. */
 void secret_unmap(void *pages, size_t size);
 
+/* Keeps the stretch of this thread's stack that the ciphers use out of swap. */
+void secret_lock_stack(void);
+
 /* False once RLIMIT_MEMLOCK has refused a lock. The memory is then usable, but may be swapped. */
 bool secret_all_locked(void);
 

@@ -6,6 +6,7 @@
 #include "cuda/ring.h"
 #include "daemon/base/error.h"
 #include "daemon/config/config.h"
+#include "daemon/engine/chore.h"
 #include "daemon/gost/algorithm.h"
 #include "daemon/protocol/records.h"
 
@@ -20,12 +21,18 @@ enum gpu_state {
     GPU_FAILED, /* It has left the data path, until a restart. */
 };
 
+/* What the parser cannot check. Returns 0 or -EINVAL. */
+int engine_check_config(const struct config *config, struct error *error);
+
 /* Starts the threads, opens the GPU, and passes the known answers on every engine. Fails without a GPU only in
- * `mode: required`. */
+ * `mode: required`. Whatever it sets *ret to is for engine_free(), after a failure too. */
 int engine_new(struct engine **ret, sd_event *event, const struct config *config, struct error *error);
 
-/* Returns even if the CUDA thread hangs. */
-void engine_free(struct engine *engine);
+/* Returns even if the CUDA thread hangs. False then, or if the GPU has failed: the process should just end. */
+bool engine_free(struct engine *engine);
+
+/* One turn of the event loop, in place of sd_event_run(): it also watches the GPU, and makes the callbacks. */
+int engine_turn(struct engine *engine);
 
 const struct gost_impl *engine_cpu(const struct engine *engine);
 enum gpu_state engine_gpu_state(const struct engine *engine);
@@ -43,18 +50,6 @@ void engine_fail_gpu(struct engine *engine, const char *reason);
 /* Calls back after the GPU has failed. */
 void engine_on_gpu_failure(struct engine *engine, void (*callback)(void *context), void *context);
 
-/* Blocking work that is kept off the event thread. It belongs to the engine from the call until done(). */
-struct chore {
-    void (*run)(struct chore *chore); /* On another thread. */
-    void (*done)(struct chore *chore);
-    /* How long run() may hold the CUDA thread before the GPU counts as failed. */
-    uint64_t deadline_ns;
-    /* Set for done() when the GPU failed first. run() was not called, or has not returned and may yet touch its
-     * memory; so such a chore is never reused or freed. */
-    bool abandoned;
-    struct chore *next;
-};
-
 void engine_run_on_worker(struct engine *engine, struct chore *chore);
 
 /* With the resident kernel parked. The GPU must be active. */
@@ -62,6 +57,7 @@ void engine_run_on_cuda_thread(struct engine *engine, struct chore *chore);
 
 /* While a benchmark round runs, requests that may go to the CPU do. */
 void engine_set_benchmarking(struct engine *engine, bool benchmarking);
+bool engine_is_benchmarking(const struct engine *engine);
 
 /* The time, since the start, during which some client's request was in progress. */
 uint64_t engine_busy_ns(const struct engine *engine);
@@ -75,5 +71,8 @@ struct engine_speeds {
 
 void engine_learn_speeds(struct engine *engine, const struct engine_speeds *speeds);
 
+/* Whether the GPU reaches the pool's slots in place. */
+void engine_set_zero_copy(struct engine *engine, bool zero_copy);
+
 /* The "engine" and "route" records of the status query. */
-void engine_describe(const struct engine *engine, struct records *records);
+void engine_describe(struct engine *engine, struct records *records);

@@ -213,7 +213,7 @@ static size_t plan_text(struct gost_stream *stream, const struct gost_piece *pie
     gost_stream_rekey_if_due(stream);
     size_t span = MIN(left, MIN(sink->run_bytes, stream->section_end - stream->position));
     if (sink->budget < span)
-        span = MIN(span, ROUND_UP(sink->budget, n));
+        span = MIN(span, ROUND_UP(sink->budget, JOB_ALIGNMENT));
     if (!parallel || piece->part != GOST_LAST) /* A run may end inside a block only if the message does. */
         span = ROUND_DOWN(span, n);
 

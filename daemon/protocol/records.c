@@ -34,6 +34,11 @@ void records_add(struct records *records, const char *name, const char *format, 
     end_string(records);
 }
 
+void records_add_flag(struct records *records, const char *name, bool value)
+{
+    records_add(records, name, "%s", value ? "yes" : "no");
+}
+
 void records_end(struct records *records)
 {
     end_string(records);

@@ -16,4 +16,7 @@ void records_begin(struct records *records, const char *kind);
 void records_add(struct records *records, const char *name, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
+/* As "yes" or "no". */
+void records_add_flag(struct records *records, const char *name, bool value);
+
 void records_end(struct records *records);

@@ -1,0 +1,39 @@
+/* chore.h - a step of work that passes between threads, and a queue of them. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Blocking work that is kept off the event thread. It belongs to the engine from the call until done(). */
+struct chore {
+    void (*run)(struct chore *chore);  /* On another thread. */
+    void (*done)(struct chore *chore); /* On the event thread; may be NULL. */
+    /* How long run() may hold the CUDA thread before the GPU counts as failed. */
+    uint64_t deadline_ns;
+    /* Set for done() when the GPU failed first. run() was not called, or has not returned and may yet touch its
+     * memory; so such a chore is never reused or freed. */
+    bool abandoned;
+    struct chore *next;
+};
+
+/* First in, first out. All zeroes is empty. */
+struct chore_queue {
+    struct chore *first, *last;
+};
+
+static inline void chore_push(struct chore_queue *queue, struct chore *chore)
+{
+    chore->next = NULL;
+    *(queue->first ? &queue->last->next : &queue->first) = chore;
+    queue->last = chore;
+}
+
+/* NULL if there is none. */
+static inline struct chore *chore_pop(struct chore_queue *queue)
+{
+    struct chore *chore = queue->first;
+    if (chore)
+        queue->first = chore->next;
+    return chore;
+}

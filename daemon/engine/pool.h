@@ -1,0 +1,35 @@
+/* pool.h - the slots that clients lease: memfds, pinned once, that the GPU reads and writes in place.
+ *
+ * A client can keep its mapping after it leaves, and can part it from the pinned pages by punching a hole. So a slot
+ * is wiped when it comes back; is lent again only to a peer with the same rights, once the GPU has been seen to
+ * write every page of the mapping; and is otherwise replaced. */
+#pragma once
+
+#include "daemon/base/peer.h"
+#include "daemon/engine/engine.h"
+#include "daemon/engine/task.h"
+
+struct pool;
+
+struct slot {
+    int fd;
+    struct buffer buffer;
+    size_t size;
+};
+
+/* Turns the event loop until every slot is ready. */
+int pool_new(struct pool **ret, struct engine *engine, const struct config *config, struct error *error);
+
+/* After engine_free(). */
+void pool_free(struct pool *pool);
+
+/* Returns 0 and a zeroed slot; -EBUSY; or -EINPROGRESS if one is being made ready: ask again at the next change. */
+int pool_lease(struct pool *pool, const struct peer *peer, struct slot **ret, struct error *error);
+
+/* No task may still be using the slot. */
+void pool_release(struct pool *pool, struct slot *slot);
+
+void pool_on_change(struct pool *pool, void (*callback)(void *context), void *context);
+
+/* The "pool" record of the status query. */
+void pool_describe(const struct pool *pool, struct records *records);

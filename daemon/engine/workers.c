@@ -1,0 +1,92 @@
+#include "daemon/engine/workers.h"
+
+#include "daemon/base/macros.h"
+#include "daemon/base/secret.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <sys/mman.h>
+
+static _Thread_local struct job *own_job;
+
+struct job *workers_own_job(void)
+{
+    return own_job;
+}
+
+/* NULL when it is time to stop. */
+static struct chore *await_chore(struct workers *workers)
+{
+    struct chore *chore;
+
+    pthread_mutex_lock(&workers->lock);
+    while (!(chore = chore_pop(&workers->queue)) && !workers->stopping)
+        pthread_cond_wait(&workers->wake, &workers->lock);
+    pthread_mutex_unlock(&workers->lock);
+    return chore;
+}
+
+static void *work(void *context)
+{
+    struct workers *workers = context;
+
+    pthread_setname_np(pthread_self(), "gostd-worker");
+    secret_lock_stack();
+    pthread_mutex_lock(&workers->lock);
+    own_job = &workers->jobs[workers->enrolled++];
+    pthread_mutex_unlock(&workers->lock);
+
+    for (struct chore *chore; (chore = await_chore(workers));) {
+        bool reports = chore->done; /* Otherwise the chore may be gone once it has run. */
+        chore->run(chore);
+        secret_scrub_thread();
+        if (reports)
+            mail_post(workers->mail, chore);
+    }
+    return NULL;
+}
+
+static unsigned usable_cores(void)
+{
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (unsigned)CPU_COUNT(&cores) : WORKERS_MAX;
+}
+
+int workers_start(struct workers *workers, unsigned count, struct mail *mail)
+{
+    *workers = (struct workers){ .lock = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER, .mail = mail };
+    workers->jobs = secret_map((WORKERS_MAX + 1) * sizeof(struct job));
+    if (!workers->jobs)
+        return -errno;
+    own_job = &workers->jobs[WORKERS_MAX];
+    secret_lock_stack();
+
+    if (count == 0)
+        count = usable_cores();
+    for (; workers->count < MIN(count, (unsigned)WORKERS_MAX); workers->count++) {
+        int r = pthread_create(&workers->threads[workers->count], NULL, work, workers);
+        if (r != 0)
+            return -r;
+    }
+    return 0;
+}
+
+void workers_stop(struct workers *workers)
+{
+    pthread_mutex_lock(&workers->lock);
+    workers->stopping = true;
+    pthread_cond_broadcast(&workers->wake);
+    pthread_mutex_unlock(&workers->lock);
+    for (unsigned i = 0; i < workers->count; i++)
+        pthread_join(workers->threads[i], NULL);
+    if (workers->jobs)
+        munmap(workers->jobs, (WORKERS_MAX + 1) * sizeof(struct job)); /* Each job was wiped after use. */
+}
+
+void workers_add(struct workers *workers, struct chore *chore)
+{
+    pthread_mutex_lock(&workers->lock);
+    chore_push(&workers->queue, chore);
+    pthread_mutex_unlock(&workers->lock);
+    pthread_cond_signal(&workers->wake);
+}

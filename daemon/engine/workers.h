@@ -1,0 +1,30 @@
+/* workers.h - threads that run chores in the order given. */
+#pragma once
+
+#include "cuda/job.h"
+#include "daemon/engine/mail.h"
+
+enum { WORKERS_MAX = 64 };
+
+struct workers {
+    pthread_mutex_t lock;
+    pthread_cond_t wake;
+    struct chore_queue queue;
+    bool stopping;
+    struct mail *mail;
+    unsigned count, enrolled;
+    pthread_t threads[WORKERS_MAX];
+    struct job *jobs; /* One for each worker, and the last for the event thread. */
+};
+
+/* On the event thread. A `count` of 0 is one for each core. Safe to stop after a failure. */
+int workers_start(struct workers *workers, unsigned count, struct mail *mail);
+
+/* Runs what is queued first. */
+void workers_stop(struct workers *workers);
+
+/* From any thread. A chore without done() may add itself again while it runs. */
+void workers_add(struct workers *workers, struct chore *chore);
+
+/* Room for one job, which is the calling worker's or event thread's own. */
+struct job *workers_own_job(void);
