@@ -1,0 +1,113 @@
+/* wire.h - the messages on the socket. docs/protocol.md is the specification.
+ *
+ * A frame is a header, the fields of its type, then data. Fields are only ever appended, and zero keeps the old
+ * meaning: a short list is read as if zeros followed. Each request gets one reply, in order. */
+#pragma once
+
+#include "daemon/base/error.h"
+#include "daemon/base/limits.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "these structs are the little-endian wire format");
+
+#define WIRE_MAGIC "gostd\r\n"
+
+enum { WIRE_VERSION = 1 };
+
+enum wire_type { WIRE_HELLO = 1, WIRE_OPEN, WIRE_CLONE, WIRE_CLOSE, WIRE_CRYPT, WIRE_LEASE, WIRE_RELEASE, WIRE_QUERY };
+
+struct wire_header {
+    uint16_t type;
+    uint16_t fields_size;
+    uint32_t data_size;
+    uint32_t error; /* In a reply: 0, or an errno, and the data is then a sentence. */
+    uint32_t reserved;
+};
+
+/* Both ways. The client gives the newest version it speaks, the daemon the one they will use. */
+struct wire_hello {
+    char magic[8];
+    uint32_t version, reserved;
+};
+
+enum { WIRE_DECRYPT = 1 << 0, WIRE_NO_PAD = 1 << 1, WIRE_NO_REKEY = 1 << 2, WIRE_IV_LATER = 1 << 3 };
+
+struct wire_open {
+    uint32_t stream; /* Chosen by the client, below STREAMS_MAX. */
+    uint32_t flags, engine, tag_size, iv_size, reserved;
+    uint64_t section, offset;
+    uint8_t key[KEY_BYTES], iv[BLOCK_BYTES_MAX];
+    char algorithm[NAME_BYTES_MAX], sbox[NAME_BYTES_MAX], key_name[NAME_BYTES_MAX];
+};
+
+struct wire_opened {
+    uint32_t block_size, iv_size, tag_size, trailer_size, is_mac;
+    uint32_t pads;
+};
+
+/* WIRE_CLONE and WIRE_CLOSE. */
+struct wire_stream {
+    uint32_t stream, copy;
+};
+
+enum { WIRE_LAST = 1 << 0, WIRE_AAD = 1 << 1, WIRE_START = 1 << 2, WIRE_RESUME = 1 << 3 };
+
+/* Slot 0 is the frame: the input follows the messages in the request, the output follows the results in the reply. */
+struct wire_area {
+    uint32_t slot, offset, size;
+};
+
+struct wire_crypt {
+    uint32_t stream, flags;
+    struct wire_area in, out;
+    uint32_t message_count, iv_size;
+    uint8_t iv[BLOCK_BYTES_MAX];
+};
+
+/* Offsets count from the start of the request's areas. */
+struct wire_message {
+    uint32_t in, in_size, out, aad, aad_size, iv_size;
+    uint8_t iv[BLOCK_BYTES_MAX];
+};
+
+struct wire_crypted {
+    uint32_t engine, out_size;
+};
+
+/* The reply to WIRE_LEASE, which brings the memfd; and WIRE_RELEASE. */
+struct wire_slot {
+    uint32_t slot, size;
+};
+
+union wire_fields {
+    struct wire_hello hello;
+    struct wire_open open;
+    struct wire_opened opened;
+    struct wire_stream stream;
+    struct wire_crypt crypt;
+    struct wire_crypted crypted;
+    struct wire_slot slot;
+};
+
+enum {
+    WIRE_FIELDS_MAX = 1024,
+    WIRE_DATA_MAX = BATCH_MESSAGES_MAX * sizeof(struct wire_message) + INLINE_BYTES_MAX,
+    WIRE_FRAME_MAX = sizeof(struct wire_header) + WIRE_FIELDS_MAX + WIRE_DATA_MAX,
+};
+
+/* A whole frame, in someone else's buffer. */
+struct wire_frame {
+    struct wire_header header;
+    const uint8_t *fields, *data;
+    size_t size;
+};
+
+/* Returns 1 and the frame that `bytes` starts with; 0 if it is not all there; -EPROTO or -EMSGSIZE if it never will
+ * be one. `ret->header` is set as soon as there is a header. */
+int wire_parse(const uint8_t *bytes, size_t size, struct wire_frame *ret, struct error *error);
+
+/* Copies the frame's fields into a struct of any version. False if the frame sets some that the struct lacks. */
+bool wire_read_fields(const struct wire_frame *frame, void *fields, size_t size);
