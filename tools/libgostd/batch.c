@@ -1,0 +1,190 @@
+/* Batches: in place where all of one lies in slots, otherwise packed into the frame. */
+#include "tools/libgostd/client.h"
+
+#include "daemon/base/bytes.h"
+#include "daemon/base/macros.h"
+
+#include <errno.h>
+
+static size_t room_for(const struct transfer *transfer, const struct gostd_message *message)
+{
+    const struct gostd_stream_info *info = &transfer->info;
+
+    if (info->is_mac)
+        return info->tag_size;
+    if (info->trailer_size)
+        return message->in_size - MIN(message->in_size, info->tag_size);
+    if (transfer->pads)
+        return ROUND_DOWN(message->in_size, info->block_size) + info->block_size;
+    return message->in_size + info->tag_size;
+}
+
+static int take_results(struct call *call, const uint8_t *data, size_t size)
+{
+    const struct transfer *transfer = CONTAINER_OF(call, struct transfer, call);
+    size_t at = transfer->message_count * sizeof(int32_t);
+
+    if (size != at + transfer->out_room)
+        return -EPROTO;
+    for (size_t i = 0; i < transfer->message_count; i++) {
+        struct gostd_message *message = &transfer->messages[i];
+        size_t room = room_for(transfer, message);
+        message->result = (int32_t)load_le32(data + i * sizeof(int32_t));
+        if (message->result > (int64_t)room || (transfer->messages_inline && room > size - at))
+            return -EPROTO;
+        if (message->result < 0 && room > 0)
+            explicit_bzero(message->out, room);
+        if (message->result > 0 && transfer->messages_inline)
+            memcpy(message->out, data + at, (size_t)message->result);
+        at += transfer->messages_inline ? room : 0;
+    }
+    return 0;
+}
+
+/* Whether the bytes lie in the same slot as all the others that `area` has been given. */
+static bool place(const gostd *connection, struct wire_area *area, const void *bytes, size_t size, uint32_t *offset)
+{
+    struct wire_area found = area_of(connection, bytes, size);
+
+    *offset = found.offset;
+    area->slot = area->slot ? area->slot : found.slot;
+    area->size = MAX(area->size, found.offset + found.size);
+    return found.slot && found.slot == area->slot;
+}
+
+static struct wire_message *begin_entry(gostd *connection, size_t index, const struct gostd_message *message)
+{
+    struct wire_message *entry = &connection->list[index];
+
+    *entry = (struct wire_message){ .in_size = (uint32_t)message->in_size, .aad_size = (uint32_t)message->aad_size };
+    entry->iv_size = copy_iv(entry->iv, message->iv, message->iv_size);
+    return entry;
+}
+
+/* Each lists as many of the messages as one request can take, and returns how many. */
+
+static size_t list_in_slots(gostd *connection, const struct transfer *transfer, struct wire_crypt *crypt)
+{
+    for (size_t i = 0; i < transfer->message_count; i++) {
+        const struct gostd_message *m = &transfer->messages[i];
+        struct wire_message *entry = begin_entry(connection, i, m);
+        struct wire_area in = crypt->in, out = crypt->out;
+        if (!place(connection, &in, m->in, m->in_size, &entry->in) ||
+            (m->aad_size && !place(connection, &in, m->aad, m->aad_size, &entry->aad)) ||
+            !place(connection, &out, m->out, room_for(transfer, m), &entry->out))
+            return i;
+        crypt->in = in;
+        crypt->out = out;
+    }
+    return transfer->message_count;
+}
+
+static uint32_t pack(gostd *connection, struct wire_area *area, const void *bytes, size_t size)
+{
+    uint32_t at = area->size;
+
+    if (size > 0)
+        memcpy(connection->packed + at, bytes, size);
+    area->size += (uint32_t)size;
+    connection->packed_high_water = MAX(connection->packed_high_water, area->size);
+    return at;
+}
+
+static size_t list_inline(gostd *connection, const struct transfer *transfer, struct wire_crypt *crypt)
+{
+    crypt->in = crypt->out = (struct wire_area){ 0 };
+    for (size_t i = 0; i < transfer->message_count; i++) {
+        const struct gostd_message *m = &transfer->messages[i];
+        size_t room = room_for(transfer, m);
+        if (crypt->in.size + m->in_size + m->aad_size > INLINE_BYTES_MAX || crypt->out.size + room > INLINE_BYTES_MAX)
+            return i;
+
+        struct wire_message *entry = begin_entry(connection, i, m);
+        entry->aad = pack(connection, &crypt->in, m->aad, m->aad_size);
+        entry->in = pack(connection, &crypt->in, m->in, m->in_size);
+        entry->out = crypt->out.size;
+        crypt->out.size += (uint32_t)room;
+    }
+    return transfer->message_count;
+}
+
+static int check_sizes(const gostd_stream *stream, const struct gostd_message *messages, size_t count)
+{
+    size_t limit = GOSTD_MESSAGE_MAX + stream->info.trailer_size;
+
+    for (size_t i = 0; i < count; i++)
+        if (messages[i].in_size > limit || messages[i].aad_size > limit - messages[i].in_size)
+            return fail(last_error(), EMSGSIZE, "message %zu of the batch has over %d bytes; send it as a stream", i,
+                        GOSTD_MESSAGE_MAX);
+    return 0;
+}
+
+/* Sends the first messages, or with `all`, every one or none. transfer->message_count then says how many. */
+static int send_messages(struct transfer *transfer, const struct gostd_request *request, bool all)
+{
+    gostd_stream *stream = request->stream;
+    gostd *connection = stream->connection;
+    struct wire_crypt crypt = { .stream = stream->number };
+
+    *transfer = (struct transfer){
+        .call.take_data = take_results,
+        .stream = stream,
+        .user = request->user,
+        .messages = request->messages,
+        .message_count = MIN(request->message_count, (size_t)GOSTD_BATCH_MAX),
+        .info = stream->info,
+        .pads = stream->pads,
+    };
+    size_t count = list_in_slots(connection, transfer, &crypt);
+    transfer->messages_inline = all ? count < request->message_count : count == 0;
+    if (transfer->messages_inline)
+        count = list_inline(connection, transfer, &crypt);
+    if (all && count < request->message_count)
+        return fail(last_error(), EMSGSIZE,
+                    "a submitted batch has at most %d messages; its inputs lie in one slot and its outputs in one, or "
+                    "each has at most %d bytes",
+                    GOSTD_BATCH_MAX, GOSTD_INLINE_MAX);
+
+    transfer->message_count = crypt.message_count = (uint32_t)count;
+    transfer->out_room = transfer->messages_inline ? crypt.out.size : 0;
+    struct iovec list = { connection->list, count * sizeof *connection->list };
+    struct iovec packed = { connection->packed, transfer->messages_inline ? crypt.in.size : 0 };
+    call_send(connection, &transfer->call, &(struct outgoing){ WIRE_CRYPT, &crypt, sizeof crypt, { list, packed } });
+    return 0;
+}
+
+int transfer_send_batch(struct transfer *transfer, const struct gostd_request *request)
+{
+    if (request->message_count == 0)
+        return fail(last_error(), EINVAL, "a submitted batch needs at least one message");
+
+    int r = check_sizes(request->stream, request->messages, request->message_count);
+    return r < 0 ? r : send_messages(transfer, request, true);
+}
+
+static int run_batch(gostd_stream *stream, struct gostd_message *messages, size_t count)
+{
+    struct transfer transfer;
+    int r = check_sizes(stream, messages, count);
+
+    for (size_t done = 0; r == 0 && done < count; done += transfer.message_count) {
+        struct gostd_request rest = { .stream = stream, .messages = messages + done, .message_count = count - done };
+        send_messages(&transfer, &rest, false);
+        r = transfer_finish(stream->connection, &transfer);
+        if (r == -EAGAIN && transfer.messages_inline) { /* The GPU fails only once. */
+            send_messages(&transfer, &rest, false);
+            r = transfer_finish(stream->connection, &transfer);
+        }
+    }
+    for (size_t i = 0; r == 0 && i < count; i++)
+        if (messages[i].result < 0)
+            r = fail(last_error(), (int)-messages[i].result, "message %zu of the batch %s", i,
+                     messages[i].result == -EBADMSG ? "is not authentic" : "has bad padding or a partial block");
+    return r;
+}
+
+int gostd_batch(gostd_stream *stream, struct gostd_message *messages, size_t count)
+{
+    int r = connection_enter(stream->connection);
+    return r < 0 ? r : connection_leave(stream->connection, run_batch(stream, messages, count));
+}
