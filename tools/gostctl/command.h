@@ -21,3 +21,4 @@ struct command {
 };
 
 extern const struct command command_help, command_keygen, command_algorithms;
+extern const struct command command_status, command_bench, command_report;

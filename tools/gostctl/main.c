@@ -13,6 +13,9 @@
 /* clang-format off */
 static const struct command *const commands[] = {
     &command_keygen,
+    &command_status,
+    &command_bench,
+    &command_report,
     &command_algorithms,
     &command_help,
 };

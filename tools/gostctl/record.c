@@ -1,0 +1,173 @@
+#include "tools/gostctl/record.h"
+
+#include "daemon/base/cleanup.h"
+#include "daemon/base/macros.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+int query_once(const struct arguments *arguments, int64_t timeout_ms, const char *topic, const char *const *words,
+               gostd_records **ret, struct error *error)
+{
+    CLEANUP(client_disconnect) gostd *connection = NULL;
+
+    int r = client_connect(arguments, timeout_ms, &connection, error);
+    return r < 0 ? r : client_check(gostd_query(connection, topic, words, ret), error);
+}
+
+static struct record find_from(struct record record, const char *kind)
+{
+    while (record_exists(record) && !record_is(record, "record", kind))
+        record.index++;
+    return record;
+}
+
+struct record record_first(const gostd_records *records, const char *kind)
+{
+    return find_from((struct record){ records, 0 }, kind);
+}
+
+struct record record_next(struct record record)
+{
+    return find_from((struct record){ record.records, record.index + 1 }, record_text(record, "record"));
+}
+
+bool record_exists(struct record record)
+{
+    return record.index < gostd_records_count(record.records);
+}
+
+const char *record_text(struct record record, const char *name)
+{
+    const char *text = record_exists(record) ? gostd_records_get(record.records, record.index, name) : NULL;
+    return text ? text : "";
+}
+
+double record_number(struct record record, const char *name)
+{
+    const char *text = record_text(record, name);
+    char *end;
+    double number = strtod(text, &end);
+
+    return end == text || *end ? NAN : number;
+}
+
+bool record_is(struct record record, const char *name, const char *value)
+{
+    return strcmp(record_text(record, name), value) == 0;
+}
+
+/* ---- JSON ---- */
+
+static json_t *value_to_json(const char *name, const char *text)
+{
+    /* A path may be named "42" or "yes". */
+    static const char *const always_text[] = { "name", "device", "reason", "version", "fingerprint", "power_mode" };
+
+    for (size_t i = 0; i < COUNT_OF(always_text); i++)
+        if (strcmp(name, always_text[i]) == 0)
+            return json_string(text);
+    if (strcmp(text, "yes") == 0 || strcmp(text, "no") == 0)
+        return json_boolean(text[0] == 'y');
+
+    json_t *number = json_loads(text, JSON_DECODE_ANY, NULL);
+    if (json_is_number(number))
+        return number;
+    json_decref(number);
+    return json_string(text);
+}
+
+json_t *record_to_json(struct record record)
+{
+    json_t *object = json_object();
+    const char *field;
+    char name[64];
+
+    for (size_t i = 1; record_exists(record) && (field = gostd_records_field(record.records, record.index, i)); i++) {
+        snprintf(name, sizeof name, "%.*s", (int)strcspn(field, "="), field);
+        json_object_set_new(object, name, value_to_json(name, record_text(record, name)));
+    }
+    return object;
+}
+
+json_t *records_to_json(const gostd_records *records, const char *kind)
+{
+    json_t *array = json_array();
+
+    for (struct record record = record_first(records, kind); record_exists(record); record = record_next(record))
+        json_array_append_new(array, record_to_json(record));
+    return array;
+}
+
+int print_json(json_t *json, struct error *error)
+{
+    if (!json)
+        return fail(error, ENOMEM, "out of memory");
+    json_dumpf(json, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(12));
+    putchar('\n');
+    json_decref(json);
+    return 0;
+}
+
+/* ---- Tables ---- */
+
+const char *path_unit(struct record path)
+{
+    return *record_text(path, "nanoseconds") ? "nanoseconds"
+           : *record_text(path, "share")     ? "share"
+                                             : "bytes_per_second";
+}
+
+struct quantity format_in_unit(const char *unit, double figure)
+{
+    struct quantity share = { "-" };
+
+    if (isnan(figure))
+        return share;
+    if (strcmp(unit, "share") != 0)
+        return strcmp(unit, "nanoseconds") == 0 ? format_duration(figure) : format_rate(figure);
+    snprintf(share.text, sizeof share.text, "%.1f%%", 100 * figure);
+    return share;
+}
+
+/* Characters, not bytes: names are UTF-8. */
+static int text_width(const char *text)
+{
+    int width = 0;
+
+    for (; *text; text++)
+        width += (*text & 0xc0) != 0x80;
+    return width;
+}
+
+int name_width(const gostd_records *records, const char *kind)
+{
+    int width = text_width("PATH");
+
+    for (struct record record = record_first(records, kind); record_exists(record); record = record_next(record))
+        width = MAX(width, text_width(record_text(record, "name")));
+    return width;
+}
+
+void print_padded(const char *text, int width)
+{
+    printf("%s%*s", text, MAX(width - text_width(text), 0), "");
+}
+
+#define PATH_COLUMNS "  %-9s  %10s  %7s  %10s"
+
+void print_path_heading(int width)
+{
+    printf("%-*s" PATH_COLUMNS "\n", width, "PATH", "VERDICT", "MEDIAN", "SPREAD", "BASELINE");
+}
+
+void print_path(struct record path, int width)
+{
+    const char *unit = path_unit(path), *reason = record_text(path, "reason");
+
+    print_padded(record_text(path, "name"), width);
+    printf(PATH_COLUMNS "%s%s\n", record_text(path, "verdict"), format_in_unit(unit, record_number(path, unit)).text,
+           format_in_unit("share", record_number(path, "spread")).text,
+           format_in_unit(unit, record_number(path, "baseline")).text, *reason ? "  " : "", reason);
+}
