@@ -13,10 +13,14 @@
 /* clang-format off */
 static const struct command *const commands[] = {
     &command_keygen,
+    &command_encrypt,
+    &command_decrypt,
+    &command_mac,
+    &command_algorithms,
     &command_status,
     &command_bench,
     &command_report,
-    &command_algorithms,
+    &command_speed,
     &command_help,
 };
 /* clang-format on */
