@@ -1,4 +1,4 @@
-/* events.h - the MESSAGE_IDs of the service's own life. units/gostd.catalog says what to do about each. */
+/* events.h - the journal's MESSAGE_IDs. units/gostd.catalog says what to do about each. */
 #pragma once
 
 #define EVENT_READY "8f3c0a5e6b1d4c27a94e52d7c1b06f38"
@@ -9,3 +9,12 @@
 #define EVENT_CLIENT_DROPPED "73f5a0c91d6e48b2860d4e7fb3a29c18"
 #define EVENT_NOT_LOCKED "b8026d4fa7e3415c92f61a3c58d0e7b9"
 #define EVENT_KEY_REFUSED "4c1d8e6f27a3490bb5e0f97a6d3c8152"
+
+#define EVENT_PATH_RESULT "3f8a2d61c47b4b0e9d15e6a8b20c7f43"
+#define EVENT_PATH_DEGRADED "a94c17e05d3f4a86b7e2c9041f6d58b3"
+#define EVENT_PATH_STILL_DEGRADED "d20e6b9374a14c5f8e07b3d6a5f1c928"
+#define EVENT_PATH_RECOVERED "58c7f3a1e9024d7bb6a40d8e2c93f715"
+#define EVENT_PATH_FAILED "e71d48b6f05c42a39c8f1e27b4a60d95"
+#define EVENT_ROUND_ENDED "0c95b7d2a3e84f61a52d7c48e1b9f036"
+#define EVENT_ROUND_DEFERRED "97e3a05c6d184b2ea4f9c1738b5d20e6"
+#define EVENT_HISTORY_TROUBLE "6b1f0c5e9a7d4e2f8c3b5a17d94e60c2"

@@ -1,6 +1,7 @@
 #include "daemon/bench/history_file.h"
 
 #include "daemon/base/cleanup.h"
+#include "daemon/base/events.h"
 #include "daemon/base/log.h"
 
 #include <fcntl.h>
@@ -8,13 +9,12 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#define MESSAGE_HISTORY "6b1f0c5e9a7d4e2f8c3b5a17d94e60c2"
 #define NAME "history"
 #define NEW_NAME NAME ".new"
 
 enum { DAMAGED_COPIES_MAX = 9 };
 
-#define warn(...) log_event(LOG_WARNING, MESSAGE_HISTORY, NULL, __VA_ARGS__)
+#define warn(...) log_event(LOG_WARNING, EVENT_HISTORY_TROUBLE, NULL, __VA_ARGS__)
 
 static int open_folder(const struct history_file *file)
 {

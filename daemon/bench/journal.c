@@ -1,19 +1,11 @@
 #include "daemon/bench/journal.h"
 
+#include "daemon/base/events.h"
 #include "daemon/base/log.h"
 
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>
-
-/* units/gostd.catalog explains each. */
-#define MESSAGE_RESULT "3f8a2d61c47b4b0e9d15e6a8b20c7f43"
-#define MESSAGE_DEGRADED "a94c17e05d3f4a86b7e2c9041f6d58b3"
-#define MESSAGE_STILL_DEGRADED "d20e6b9374a14c5f8e07b3d6a5f1c928"
-#define MESSAGE_RECOVERED "58c7f3a1e9024d7bb6a40d8e2c93f715"
-#define MESSAGE_FAILED "e71d48b6f05c42a39c8f1e27b4a60d95"
-#define MESSAGE_SUMMARY "0c95b7d2a3e84f61a52d7c48e1b9f036"
-#define MESSAGE_DEFERRED "97e3a05c6d184b2ea4f9c1738b5d20e6"
 
 enum { RECORD_BYTES = 2048, FIELD_BYTES = 320 };
 
@@ -46,12 +38,12 @@ struct event {
 static struct event event_of(const struct result *result)
 {
     if (result->verdict == VERDICT_FAILED)
-        return (struct event){ LOG_ERR, MESSAGE_FAILED };
+        return (struct event){ LOG_ERR, EVENT_PATH_FAILED };
     if (result->verdict == VERDICT_DEGRADED)
-        return (struct event){ LOG_WARNING, result->change ? MESSAGE_DEGRADED : MESSAGE_STILL_DEGRADED };
+        return (struct event){ LOG_WARNING, result->change ? EVENT_PATH_DEGRADED : EVENT_PATH_STILL_DEGRADED };
     if (result->change == CHANGE_RECOVERED)
-        return (struct event){ LOG_NOTICE, MESSAGE_RECOVERED };
-    return (struct event){ result->verdict == VERDICT_CONTENDED ? LOG_NOTICE : LOG_INFO, MESSAGE_RESULT };
+        return (struct event){ LOG_NOTICE, EVENT_PATH_RECOVERED };
+    return (struct event){ result->verdict == VERDICT_CONTENDED ? LOG_NOTICE : LOG_INFO, EVENT_PATH_RESULT };
 }
 
 void journal_result(const struct result *result)
@@ -89,11 +81,11 @@ void journal_summary(const struct summary *summary)
             snprintf(line + strlen(line), sizeof line - strlen(line), "; %s %.3gx", ratio->words, ratio->value);
 
     summary_describe(summary, &(struct records){ .text = record, .capacity = sizeof record });
-    log_record(LOG_INFO, MESSAGE_SUMMARY, record, line);
+    log_record(LOG_INFO, EVENT_ROUND_ENDED, record, line);
 }
 
 void journal_deferral(const char *cause, uint64_t max_defer_ns)
 {
-    log_event(LOG_INFO, MESSAGE_DEFERRED, NULL, "benchmark round deferred for up to %s: %s",
+    log_event(LOG_INFO, EVENT_ROUND_DEFERRED, NULL, "benchmark round deferred for up to %s: %s",
               format_duration((double)max_defer_ns).text, cause);
 }

@@ -95,7 +95,7 @@ static void print_health(const gostd_records *status)
             record_number(path, "age_seconds") > record_number(oldest, "age_seconds"))
             oldest = path;
     if (*record_text(oldest, "age_seconds"))
-        printf("; measured within the last %s", time_in(oldest, "age_seconds").text);
+        printf("; the oldest result is %s old", time_in(oldest, "age_seconds").text);
     putchar('\n');
 
     for (struct record path = first; record_exists(path); path = record_next(path))
