@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 from pathlib import Path
 
 from .report import Failure, Unavailable
@@ -43,7 +44,10 @@ def openssl_rate(rig: Rig, algorithm: str, options: tuple[object, ...] = ENGINE,
     daemon = rig.cpu()
 
     def best(file: Path) -> tuple[float, bytes]:
-        return min(timed(daemon.as_client(*openssl_command(rig, algorithm, file, options))) for _ in range(2))
+        """Once into a pipe, to be checked, and once with nothing to wait for."""
+        seconds, output = timed(daemon.as_client(*openssl_command(rig, algorithm, file, options)))
+        command = openssl_command(rig, algorithm, file, (*options, "-out", os.devnull))
+        return min(seconds, timed(daemon.as_client(*command))[0]), output
 
     start_up, _ = best(rig.file(0))
     seconds, output = best(rig.file(size))
