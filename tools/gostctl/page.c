@@ -67,10 +67,17 @@ struct scales {
     bool by_time; /* Or else by order, where the clock stood still or was set back. */
 };
 
+/* A little higher, with two digits, the second of them even, so that its half is round too. */
+static double round_above(double value)
+{
+    double step = pow(10, floor(log10(value))) / 5;
+    return value > 0 ? ceil(1.05 * value / step) * step : 0;
+}
+
 static struct scales scales_of(const struct trend *trend, double limit)
 {
     struct scales scales = { trend->points[0].time, trend->points[trend->count - 1].time,
-                             1.1 * fmax(fmax(trend->highest, trend->baseline), limit), true };
+                             round_above(fmax(fmax(trend->highest, trend->baseline), limit)), true };
 
     for (size_t i = 1; i < trend->count; i++)
         scales.by_time &= trend->points[i].time > trend->points[i - 1].time;
@@ -220,7 +227,8 @@ void write_page(FILE *page, const struct report *report)
              record_text(engine, record_is(engine, "state", "active") ? "device" : "state"));
     fputs("\n<p class=note>Bars compare the latest figures of one unit within a section. In a plot, a dot is a run "
           "(<span class=ok>ok</span>, <span class=degraded>degraded</span>, <span class=contended>contended</span> or "
-          "<span class=failed>failed</span>), grey dashes are the baseline, and red dots the floor or ceiling.\n",
+          "<span class=failed>failed</span>), grey dashes are the baseline, and the dotted red line the floor or "
+          "ceiling.\n",
           page);
     write_troubles(page, status);
     for (size_t i = 0; i < COUNT_OF(sections); i++)
