@@ -1,0 +1,9 @@
+#include "tests/support/client.h"
+#include "tests/support/library_data.h"
+
+void add_tests(TCase *tests)
+{
+    add_daemon_fixture(tests, false);
+    add_stream_tests(tests);
+    add_request_tests(tests);
+}
