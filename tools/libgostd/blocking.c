@@ -44,6 +44,12 @@ static bool has_text_output(const struct pass *pass)
     return !pass->stream->info.is_mac && !(pass->flags & GOSTD_AAD);
 }
 
+/* Room for the padding or tag that a last piece gains. */
+static size_t growth(const gostd_stream *stream)
+{
+    return !stream->info.trailer_size && (stream->pads || stream->info.tag_size) ? BLOCK_BYTES_MAX : 0;
+}
+
 static int exchange(const struct gostd_request *request, struct iovec prefix, size_t *ret_out_size)
 {
     struct transfer transfer;
@@ -98,7 +104,7 @@ static int send_piece(struct pass *pass, size_t size, bool ends_call)
         .in = pass->in,
         .in_size = size - prefix.iov_len,
         .out = pass->out ? pass->out + pass->out_size : NULL,
-        .out_room = (has_text_output(pass) ? size : 0) + (last ? BLOCK_BYTES_MAX : 0),
+        .out_room = (has_text_output(pass) ? size : 0) + (last ? growth(stream) : 0),
     };
     size_t out_size = 0;
 
@@ -116,7 +122,8 @@ static int send_piece(struct pass *pass, size_t size, bool ends_call)
     return r;
 }
 
-/* After the GPU has failed, the same input goes again inside the socket. */
+/* After the GPU has failed, the same input goes again inside the socket; but not if the output lies in a slot, where
+ * the failed job may have overwritten the input, or may yet overwrite the new output. */
 static int send_pieces(struct pass *pass)
 {
     gostd_stream *stream = pass->stream;
@@ -140,7 +147,7 @@ static int send_pieces(struct pass *pass)
         *pass = pass_before;
         *stream = stream_before;
         stream->failed = true;
-        if (r != -EAGAIN || pass->in_slots) {
+        if (r != -EAGAIN || pass->in_slots || area_of(stream->connection, pass->out, 1).slot) {
             stream->torn = !first;
             return r;
         }
@@ -153,7 +160,7 @@ static int send_pieces(struct pass *pass)
 static void choose_way(struct pass *pass)
 {
     gostd *connection = pass->stream->connection;
-    size_t room = pass->in_left + (pass->flags & GOSTD_LAST ? BLOCK_BYTES_MAX : 0);
+    size_t room = pass->in_left + (pass->flags & GOSTD_LAST ? growth(pass->stream) : 0);
     struct error earlier;
 
     pass->in_slots = pass->lead == 0 && area_of(connection, pass->in, pass->in_left).slot &&
