@@ -8,7 +8,7 @@ $(BUILD)/test-support.a: $(call objects,tests/support)
 
 $(UNIT_TESTS): $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(TEST_ARCHIVES) $(CUDA_ARCHIVE)
 	@mkdir -p $(@D)
-	$(LINK) $(call libraries,check yaml-0.1 libsystemd) $(CUDA_LIBS) -ldl -lm
+	$(LINK) $(call libraries,check yaml-0.1 libsystemd) $(TEST_LIBS) $(CUDA_LIBS) -ldl -lm
 
 test-programs: all $(UNIT_TESTS)
 

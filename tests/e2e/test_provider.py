@@ -1,0 +1,115 @@
+"""The provider under the `openssl` command, beside gost-engine. tests/unit/provider.c tests it through EVP."""
+
+import re
+import unittest
+
+from harness import BUILD, KEY, ROOT, DaemonTestCase, openssl, openssl_enc, openssl_mac, random_bytes, require_oracle
+from hosted import require_loadable
+
+MODULE = BUILD / "ossl-modules/gostd.so"
+PROVIDER = ["-provider-path", MODULE.parent, "-provider", "gostd", "-provider", "default"]
+ENGINE = ["-engine", "gost"]
+
+# The ciphers that gost-engine has too, with the sizes of their IVs.
+SHARED = {
+    **dict.fromkeys(["gost89", "gost89-cbc", "gost89-cnt", "gost89-cnt-12", "magma-cbc"], 8),
+    **dict.fromkeys(["magma-ctr", "magma-ctr-acpkm"], 4),
+    **dict.fromkeys(["kuznyechik-cbc", "kuznyechik-cfb", "kuznyechik-ofb"], 16),
+    **dict.fromkeys(["kuznyechik-ctr", "kuznyechik-ctr-acpkm"], 8),
+    "kuznyechik-ecb": 0,
+}
+DATA = random_bytes(262145)
+
+
+class Provider(DaemonTestCase):
+    @classmethod
+    def setUpClass(cls):
+        require_loadable()
+        if not MODULE.exists():
+            raise unittest.SkipTest("built without OpenSSL 3's headers")
+        super().setUpClass()
+
+    def openssl(self, command, *arguments, input=b"", **env):
+        return openssl(
+            command, *PROVIDER, *arguments, input=input, env={"GOSTD_SOCKET": str(self.daemon.socket), **env}
+        )
+
+    def enc(self, algorithm, data, *options, **env):
+        iv = ["-iv", DATA[: SHARED[algorithm]].hex()] if SHARED[algorithm] else []
+        return self.openssl("enc", f"-{algorithm}", "-K", KEY.hex(), *iv, *options, input=data, **env)
+
+    def test_files_pass_both_ways_with_gost_engine(self):
+        for algorithm, iv_size in SHARED.items():
+            with self.subTest(algorithm):
+                theirs = openssl_enc(algorithm, KEY, DATA[:iv_size], DATA)
+                self.assertSameBytes(self.enc(algorithm, DATA), theirs)
+                self.assertSameBytes(self.enc(algorithm, theirs, "-d", "-bufsize", 1001), DATA)
+
+    def test_files_with_a_password_pass_both_ways(self):
+        require_oracle()
+        text = DATA[:5000]
+        for index, algorithm in enumerate(SHARED):
+            options = [f"-{algorithm}", "-pass", "pass:secret", *([], ["-pbkdf2"], ["-iter", 7, "-a"])[index % 3]]
+            with self.subTest(options):
+                ours = self.openssl("enc", *options, input=text)
+                self.assertSameBytes(openssl("enc", *ENGINE, "-d", *options, input=ours), text)
+                theirs = openssl("enc", *ENGINE, *options, input=text)
+                self.assertSameBytes(self.openssl("enc", "-d", *options, input=theirs), text)
+
+    def test_a_password_hashed_with_streebog_needs_only_the_digest_from_gostprov(self):
+        require_oracle("mac")
+        options = ["-magma-ctr", "-pass", "pass:secret", "-md", "md_gost12_256", "-pbkdf2", "-iter", 3]
+        theirs = openssl("enc", *ENGINE, *options, input=DATA[:100])
+        both = ["-provider", "gostprov", *PROVIDER, "-propquery", "?provider=gostd", "-d", *options]
+        self.assertEqual(openssl("enc", *both, input=theirs, env={"GOSTD_SOCKET": str(self.daemon.socket)}), DATA[:100])
+        with self.assertRaisesRegex(AssertionError, "cannot reach the gostd daemon"):
+            openssl("enc", *both, input=theirs, env={"GOSTD_SOCKET": str(self.folder / "none")})
+
+    def test_crypt_params_changes_what_it_changes_in_gost_engine(self):
+        sets = ["id-Gost28147-89-CryptoPro-B-ParamSet", "1.2.643.2.2.31.0"]
+        for algorithm in ("gost89", "gost89-cbc", "gost89-cnt", "magma-cbc"):
+            for name in sets:
+                with self.subTest(algorithm=algorithm, name=name):
+                    theirs = openssl_enc(algorithm, KEY, DATA[:8], DATA[:3000], env={"CRYPT_PARAMS": name})
+                    self.assertSameBytes(self.enc(algorithm, DATA[:3000], CRYPT_PARAMS=name), theirs)
+        with self.assertRaisesRegex(AssertionError, "cryptopro-z"):
+            self.enc("gost89", b"text", CRYPT_PARAMS="cryptopro-z")
+
+    def test_macs_agree_with_gost_engine(self):
+        for algorithm in ("gost-mac", "gost-mac-12", "magma-mac", "kuznyechik-mac"):
+            for size, data in ((None, DATA), (8, DATA[:1025])):
+                with self.subTest(algorithm=algorithm, size=size):
+                    options = ["-macopt", f"hexkey:{KEY.hex()}", *(["-macopt", f"size:{size}"] if size else [])]
+                    ours = self.openssl("mac", *options, "-binary", algorithm, input=data)
+                    self.assertEqual(ours, openssl_mac(algorithm, KEY, data, size))
+
+    def test_names_and_oids_are_gost_engines(self):
+        require_oracle("mac")
+
+        def offered(provider, *options):
+            listing = openssl("list", *options, "-cipher-algorithms", "-mac-algorithms").decode()
+            return {
+                line for line in re.findall(rf"(?m)^ +(.*) @ {provider}$", listing) if not re.search("omac|mgm", line)
+            }
+
+        theirs = offered("gostprov", "-provider", "gostprov")
+        self.assertGreaterEqual(len(theirs), len(SHARED) + 4)
+        self.assertEqual(theirs - offered("gostd", *PROVIDER), set())
+
+    def test_the_manuals_configuration_is_all_it_takes(self):
+        sample = re.search(r"```ini\n(.*?)```", (ROOT / "docs/openssl.md").read_text(), re.S)[1]
+        sample = re.sub(r"(?m)^module = .*", f"module = {MODULE}", sample)
+        sample = re.sub(r"(?m)^# socket = .*", f"socket = {self.daemon.socket}", sample)
+        env = {"OPENSSL_CONF": str(self.write("openssl.cnf", sample.encode())), "GOSTD_SOCKET": str(self.folder)}
+        got = openssl("enc", "-magma-ctr", "-K", KEY.hex(), "-iv", DATA[:4].hex(), input=DATA[:99], env=env)
+        self.assertEqual(got, self.enc("magma-ctr", DATA[:99]))
+
+    def test_openssl_speed_runs(self):
+        report = self.openssl("speed", "-elapsed", "-seconds", 1, "-bytes", 4096, "-evp", "kuznyechik-ctr").decode()
+        self.assertRegex(report, r"(?m)^kuznyechik-ctr +[1-9][0-9.]*k$")
+
+    def test_with_no_daemon_it_says_so_and_writes_no_text(self):
+        missing, out = self.folder / "none.sock", self.folder / "out"
+        with self.assertRaisesRegex(AssertionError, f"cannot reach the gostd daemon.*{missing}"):
+            self.enc("magma-ctr", DATA, "-out", out, GOSTD_SOCKET=str(missing))
+        self.assertEqual(out.read_bytes(), b"")

@@ -1,0 +1,385 @@
+/* The OpenSSL provider, through EVP. tests/e2e/test_provider.py sets it beside gost-engine. */
+#include "tests/support/client.h"
+
+#if __has_include(<openssl/provider.h>)
+#include <openssl/core_names.h>
+#include <openssl/err.h>
+#include <openssl/evp.h>
+#include <openssl/provider.h>
+#include <stdlib.h>
+
+static uint8_t secret[SAMPLE_SIZE + GOSTD_MARGIN], out[SAMPLE_SIZE + 2 * GOSTD_MARGIN];
+static OSSL_PROVIDER *provider;
+
+static const char *last_error(void)
+{
+    const char *text = "";
+    ERR_peek_last_error_data(&text, NULL);
+    return text;
+}
+
+#define assert_evp(call) ck_assert_msg((call) > 0, "%s: %s", #call, last_error())
+#define assert_evp_fails(call, cause)                                                                                  \
+    ck_assert_msg((ERR_clear_error(), call) <= 0 && strstr(last_error(), cause), "%s: %s", #call, last_error())
+
+static void load(void)
+{
+    unsetenv("CRYPT_PARAMS");
+    assert_evp(OSSL_PROVIDER_set_default_search_path(NULL, built("ossl-modules")));
+    provider = OSSL_PROVIDER_load(NULL, "gostd");
+    ck_assert_msg(provider, "%s", last_error());
+}
+
+static void unload(void)
+{
+    assert_evp(OSSL_PROVIDER_unload(provider));
+}
+
+/* The nth algorithm that the provider offers as a MAC, or as a cipher. */
+enum { CIPHERS = 17, MACS = 4 };
+static const struct gost_algorithm *offered(int n, bool mac)
+{
+    for (const struct gost_algorithm *row = gost_algorithms; row < gost_algorithms + GOST_ALGORITHMS; row++)
+        if (row->mode != GOST_MGM && gost_is_mac(row) == mac && n-- == 0)
+            return row;
+    return NULL;
+}
+
+static EVP_CIPHER_CTX *context_for(const char *name, bool encrypt)
+{
+    const char *sbox = options_for(name, 0).sbox;
+    OSSL_PARAM params[] = { OSSL_PARAM_utf8_string("sbox", (char *)sbox, sbox ? strlen(sbox) : 0), OSSL_PARAM_END };
+    EVP_CIPHER *cipher = EVP_CIPHER_fetch(NULL, name, "provider=gostd");
+    EVP_CIPHER_CTX *context = EVP_CIPHER_CTX_new();
+    assert_evp(EVP_CipherInit_ex2(context, cipher, sample_key, sample_iv, encrypt, sbox ? params : NULL));
+    EVP_CIPHER_free(cipher);
+    return context;
+}
+
+static size_t update(EVP_CIPHER_CTX *context, uint8_t *to, const uint8_t *in, size_t size)
+{
+    int made = 0;
+    assert_evp(EVP_CipherUpdate(context, to, &made, in, (int)size));
+    return (size_t)made;
+}
+
+static size_t finish(EVP_CIPHER_CTX *context, uint8_t *to, const uint8_t *in, size_t size)
+{
+    int tail = 0;
+    size_t made = update(context, to, in, size);
+    assert_evp(EVP_CipherFinal_ex(context, to + made, &tail));
+    return made + (size_t)tail;
+}
+
+/* OpenSSL pads gost89-ecb as it does every block mode, and the daemon does not. */
+static void assert_encrypted(const char *name, size_t size, const uint8_t *got, size_t got_size)
+{
+    struct gostd_options options = options_for(name, 0);
+    if (strcmp(name, "gost89-ecb") == 0)
+        size = ROUND_DOWN(size, 8), got_size -= 8;
+    assert_output(&options, sample, size, got, got_size);
+}
+
+/* Feeds `in` in random pieces, into `out`. */
+static size_t feed(EVP_CIPHER_CTX *context, const uint8_t *in, size_t size, size_t longest, bool in_place)
+{
+    static uint8_t piece[sizeof out];
+    uint64_t seed = size;
+    size_t total = 0;
+    for (size_t at = 0, step; at < size; at += step) {
+        step = next_random(&seed) % (longest + 1);
+        step = MIN(step, size - at);
+        size_t made = update(context, piece, in_place ? memcpy(piece, in + at, step) : in + at, step);
+        memcpy(out + total, piece, made);
+        total += made;
+    }
+    return total + finish(context, out + total, in, 0);
+}
+
+START_TEST(updates_may_have_any_size_and_be_in_place)
+{
+    static const struct {
+        size_t size, longest;
+    } cuts[] = { { 0, 1 }, { 16, 40 }, { 67, 9 }, { 4099, 300 }, { 300001, 900000 } };
+    const char *name = offered(_i, false)->name;
+    EVP_CIPHER_CTX *context = context_for(name, true);
+
+    for (size_t i = 0; i < 2 * COUNT_OF(cuts); i++) {
+        size_t size = cuts[i / 2].size, longest = cuts[i / 2].longest;
+        assert_evp(EVP_EncryptInit_ex2(context, NULL, NULL, sample_iv, NULL));
+        size_t secret_size = feed(context, sample, size, longest, i % 2);
+        assert_encrypted(name, size, out, secret_size);
+
+        assert_evp(EVP_DecryptInit_ex2(context, NULL, NULL, sample_iv, NULL));
+        ck_assert_uint_eq(feed(context, memcpy(secret, out, secret_size), secret_size, longest, i % 2), size);
+        ck_assert_msg(memcmp(out, sample, size) == 0, "%s does not decrypt %zu bytes", name, size);
+    }
+    EVP_CIPHER_CTX_free(context);
+}
+END_TEST
+
+START_TEST(every_algorithm_but_mgm_is_offered_with_its_sizes)
+{
+    ck_assert(!offered(CIPHERS, false) && !offered(MACS, true));
+    for (int i = 0; i < CIPHERS; i++) {
+        const struct gost_algorithm *algorithm = offered(i, false);
+        EVP_CIPHER_CTX *context = context_for(algorithm->name, true);
+        ck_assert_int_eq(EVP_CIPHER_CTX_get_key_length(context), GOSTD_KEY_SIZE);
+        ck_assert_int_eq(EVP_CIPHER_CTX_get_iv_length(context), gost_iv_size(algorithm));
+        ck_assert_int_eq(EVP_CIPHER_CTX_get_block_size(context) > 1, gost_needs_whole_blocks(algorithm));
+        EVP_CIPHER_CTX_free(context);
+    }
+}
+END_TEST
+
+START_TEST(a_copy_goes_on_from_the_same_place)
+{
+    const char *name = offered(_i, false)->name;
+    EVP_CIPHER_CTX *context = context_for(name, true), *copy = EVP_CIPHER_CTX_new();
+    size_t head = update(context, out, sample, 4099);
+    assert_evp(EVP_CIPHER_CTX_copy(copy, context));
+    assert_encrypted(name, 5000, out, head + finish(context, out + head, sample + 4099, 901));
+    EVP_CIPHER_CTX_free(context);
+    assert_encrypted(name, 20000, out, head + finish(copy, out + head, sample + 4099, 15901));
+    EVP_CIPHER_CTX_free(copy);
+}
+END_TEST
+
+START_TEST(key_and_iv_come_in_any_order_and_each_message_starts_afresh)
+{
+    const char *name = offered(_i, false)->name;
+    EVP_CIPHER_CTX *context = context_for(name, true);
+    assert_evp(EVP_EncryptInit_ex2(context, NULL, sample, sample, NULL));
+    update(context, out, sample, 4099);
+    assert_evp(EVP_EncryptInit_ex2(context, NULL, NULL, sample_iv, NULL));
+    assert_evp(EVP_EncryptInit_ex2(context, NULL, sample_key, NULL, NULL));
+    assert_encrypted(name, 4099, out, finish(context, out, sample, 4099));
+
+    /* With no IV, CTR goes on at the next block as OpenSSL's does, so as not to use its keystream twice. */
+    bool goes_on = EVP_CIPHER_CTX_get_mode(context) == EVP_CIPH_CTR_MODE;
+    size_t start = goes_on ? (size_t)ROUND_UP(4099, 2 * EVP_CIPHER_CTX_get_iv_length(context)) : 0;
+    struct gostd_options options = options_for(name, 0);
+    expect(&options, NULL, 0, sample, 16384, secret);
+    assert_evp(EVP_EncryptInit_ex2(context, NULL, NULL, NULL, NULL));
+    ck_assert_uint_eq(update(context, out, sample + start, 8192), 8192);
+    ck_assert(memcmp(out, secret + start, 8192) == 0);
+    EVP_CIPHER_CTX_free(context);
+}
+END_TEST
+
+START_TEST(the_updated_iv_carries_a_message_on)
+{
+    const char *name = (const char *[]){ "magma-cbc", "kuznyechik-cfb", "kuznyechik-ofb" }[_i];
+    EVP_CIPHER_CTX *context = context_for(name, true);
+    uint8_t iv[EVP_MAX_IV_LENGTH];
+    size_t made = update(context, out, sample, 91);
+    made += update(context, out + made, sample + 91, 5);
+    assert_evp(EVP_CIPHER_CTX_get_original_iv(context, iv, sizeof iv));
+    ck_assert_mem_eq(iv, sample_iv, 8);
+    assert_evp(EVP_CIPHER_CTX_get_updated_iv(context, iv, sizeof iv));
+    assert_evp(EVP_EncryptInit_ex2(context, NULL, NULL, iv, NULL));
+    assert_encrypted(name, 200, out, made + finish(context, out + made, sample + 96, 104));
+    EVP_CIPHER_CTX_free(context);
+}
+END_TEST
+
+START_TEST(padding_is_checked_and_can_be_turned_off)
+{
+    EVP_CIPHER_CTX *encrypt = context_for("kuznyechik-cbc", true), *decrypt = context_for("kuznyechik-cbc", false);
+    int made = 0;
+    EVP_CIPHER_CTX_set_padding(encrypt, 0);
+    ck_assert_uint_eq(finish(encrypt, secret, (const uint8_t *)"two says three\3\3", 16), 16);
+    ck_assert_uint_eq(update(decrypt, out, secret, 16), 0);
+    assert_evp_fails(EVP_CipherFinal_ex(decrypt, out, &made), "bad decrypt");
+    update(encrypt, out, sample, 17);
+    assert_evp_fails(EVP_CipherFinal_ex(encrypt, out, &made), "final block length");
+
+    assert_evp(EVP_DecryptInit_ex2(decrypt, NULL, NULL, sample_iv, NULL));
+    ck_assert_int_eq(EVP_Cipher(decrypt, out, secret, 16), 16);
+    ck_assert_mem_eq(out, "two says three\3\3", 16);
+    assert_evp_fails(EVP_Cipher(decrypt, out, secret, 15), "whole blocks");
+    EVP_CIPHER_CTX_free(encrypt);
+    EVP_CIPHER_CTX_free(decrypt);
+}
+END_TEST
+
+START_TEST(settings_apply_before_a_message_and_never_within_one)
+{
+    struct gostd_options options = options_for("magma-ctr-acpkm", 0);
+    EVP_CIPHER_CTX *context = context_for(options.algorithm, true);
+    OSSL_PARAM params[] = { OSSL_PARAM_uint64("section", &options.section), OSSL_PARAM_END };
+    options.section = 8192;
+    assert_evp(EVP_CIPHER_CTX_set_params(context, params));
+    assert_output(&options, sample, 20000, out, update(context, out, sample, 20000));
+
+    assert_evp(EVP_CIPHER_CTX_set_params(context, params));
+    assert_evp_fails(EVP_CipherUpdate(context, out, &(int){ 0 }, sample, 1), "middle of a message");
+    assert_evp_fails(EVP_CIPHER_CTX_set_key_length(context, 16), "");
+    ASN1_TYPE *parameters = ASN1_TYPE_new();
+    ck_assert_int_le(EVP_CIPHER_param_to_asn1(context, parameters), 0);
+    ASN1_TYPE_free(parameters);
+    EVP_CIPHER_CTX_free(context);
+}
+END_TEST
+
+static void assert_tag(EVP_MAC_CTX *context, const struct gostd_options *options, size_t size)
+{
+    size_t made = 0;
+    assert_evp(EVP_MAC_final(context, out, &made, EVP_MAX_MD_SIZE));
+    assert_output(options, sample, size, out, made);
+}
+
+START_TEST(a_mac_is_copied_restarted_and_shortened)
+{
+    struct gostd_options options = options_for(offered(_i, true)->name, 0);
+    EVP_MAC *mac = EVP_MAC_fetch(NULL, options.algorithm, "provider=gostd");
+    EVP_MAC_CTX *context = EVP_MAC_CTX_new(mac);
+    assert_evp_fails(EVP_MAC_update(context, sample, 1), "no key");
+    assert_evp_fails(EVP_MAC_init(context, sample_key, 31, NULL), "31");
+    assert_evp(EVP_MAC_init(context, sample_key, sizeof sample_key, NULL));
+    assert_evp(EVP_MAC_update(context, sample, 70001));
+
+    EVP_MAC_CTX *copy = EVP_MAC_CTX_dup(context);
+    assert_tag(context, &options, 70001);
+    assert_evp_fails(EVP_MAC_update(context, sample, 1), "ended");
+    assert_evp(EVP_MAC_update(copy, sample + 70001, 28303));
+    assert_tag(copy, &options, 98304);
+
+    options.tag_size = 6;
+    OSSL_PARAM params[] = { OSSL_PARAM_size_t(OSSL_MAC_PARAM_SIZE, &options.tag_size), OSSL_PARAM_END };
+    assert_evp(EVP_MAC_init(context, NULL, 0, params));
+    for (size_t i = 0; i < 8; i++)
+        assert_evp(EVP_MAC_update(context, sample + i, 1));
+    assert_tag(context, &options, 8);
+    EVP_MAC_CTX_free(copy);
+    EVP_MAC_CTX_free(context);
+    EVP_MAC_free(mac);
+}
+END_TEST
+
+START_TEST(more_contexts_live_than_a_connection_has_streams)
+{
+    static EVP_CIPHER_CTX *contexts[300];
+    for (size_t i = 0; i < COUNT_OF(contexts); i++) {
+        contexts[i] = context_for("gost89", true);
+        update(contexts[i], out, sample, 10);
+    }
+    for (size_t i = 0; i < COUNT_OF(contexts); i++) {
+        EVP_CIPHER_CTX *copy = EVP_CIPHER_CTX_new();
+        assert_evp(EVP_CIPHER_CTX_copy(copy, contexts[i]));
+        assert_encrypted("gost89", 10 + i, out, 10 + finish(copy, out + 10, sample + 10, i));
+        EVP_CIPHER_CTX_free(copy);
+    }
+    for (size_t i = 0; i < COUNT_OF(contexts); i++)
+        EVP_CIPHER_CTX_free(contexts[i]);
+}
+END_TEST
+
+static bool encrypt_some(size_t index)
+{
+    uint8_t got[3000 + GOSTD_MARGIN];
+    for (int round = 0; round < 10; round++) {
+        const char *name = offered((int)(index + round) % CIPHERS, false)->name;
+        EVP_CIPHER_CTX *context = context_for(name, true);
+        assert_encrypted(name, 3000, got, finish(context, got, sample, 3000));
+        EVP_CIPHER_CTX_free(context);
+    }
+    return true;
+}
+
+START_TEST(threads_work_side_by_side)
+{
+    assert_on_threads(encrypt_some, 12);
+}
+END_TEST
+
+struct interrupted {
+    const struct gost_algorithm *algorithm;
+    EVP_CIPHER_CTX *context;
+    size_t made;
+};
+
+static struct interrupted begin(const struct gost_algorithm *algorithm)
+{
+    EVP_CIPHER_CTX *context = context_for(algorithm->name, true);
+    return (struct interrupted){ algorithm, context, update(context, out, sample, 4099) };
+}
+
+/* On another connection, a message goes on; but in CFB it fails, and only the next one works. */
+static bool carry_on(void *argument)
+{
+    struct interrupted message = *(struct interrupted *)argument;
+    size_t done = 4099;
+    if (message.algorithm->mode == GOST_CFB) {
+        assert_evp_fails(EVP_CipherUpdate(message.context, secret, &(int){ 0 }, sample, 16), "");
+        assert_evp_fails(EVP_CipherUpdate(message.context, secret, &(int){ 0 }, sample, 16), "failed");
+        assert_evp(EVP_EncryptInit_ex2(message.context, NULL, NULL, NULL, NULL));
+        done = message.made = 0;
+    }
+    message.made += finish(message.context, out + message.made, sample + done, 30000 - done);
+    assert_encrypted(message.algorithm->name, 30000, out, message.made);
+    EVP_CIPHER_CTX_free(message.context);
+    return true;
+}
+
+START_TEST(a_child_and_its_parent_both_go_on)
+{
+    struct interrupted message = begin(offered(_i, false));
+    assert_in_child(carry_on, &message);
+    size_t tail = finish(message.context, out + message.made, sample + 4099, 20000);
+    assert_encrypted(message.algorithm->name, 24099, out, message.made + tail);
+    EVP_CIPHER_CTX_free(message.context);
+}
+END_TEST
+
+START_TEST(a_restart_of_the_daemon_is_survived_and_its_absence_is_named)
+{
+    static uint8_t heads[CIPHERS][4099];
+    struct interrupted messages[CIPHERS];
+    struct daemon daemon;
+    daemon_start(&daemon, false, "");
+    setenv("GOSTD_SOCKET", daemon.socket, 1);
+    for (int i = 0; i < CIPHERS; i++) {
+        messages[i] = begin(offered(i, false));
+        memcpy(heads[i], out, sizeof heads[i]);
+    }
+    EVP_CIPHER_CTX *unused = context_for("gost89", true);
+
+    daemon_kill(&daemon);
+    daemon_revive(&daemon);
+    for (int i = 0; i < CIPHERS; i++) {
+        memcpy(out, heads[i], sizeof heads[i]);
+        carry_on(&messages[i]);
+    }
+    assert_encrypted("gost89", 100, out, finish(unused, out, sample, 100));
+
+    daemon_stop(&daemon);
+    assert_evp_fails(EVP_EncryptInit_ex2(unused, NULL, NULL, sample_iv, NULL), daemon.socket);
+    EVP_CIPHER_CTX_free(unused);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    add_daemon_fixture(tests, false);
+    tcase_add_checked_fixture(tests, load, unload);
+    tcase_add_test(tests, every_algorithm_but_mgm_is_offered_with_its_sizes);
+    tcase_add_loop_test(tests, updates_may_have_any_size_and_be_in_place, 0, CIPHERS);
+    tcase_add_loop_test(tests, a_copy_goes_on_from_the_same_place, 0, CIPHERS);
+    tcase_add_loop_test(tests, key_and_iv_come_in_any_order_and_each_message_starts_afresh, 0, CIPHERS);
+    tcase_add_loop_test(tests, the_updated_iv_carries_a_message_on, 0, 3);
+    tcase_add_test(tests, padding_is_checked_and_can_be_turned_off);
+    tcase_add_test(tests, settings_apply_before_a_message_and_never_within_one);
+    tcase_add_loop_test(tests, a_mac_is_copied_restarted_and_shortened, 0, MACS);
+    tcase_add_test(tests, more_contexts_live_than_a_connection_has_streams);
+    tcase_add_test(tests, threads_work_side_by_side);
+    tcase_add_loop_test(tests, a_child_and_its_parent_both_go_on, 0, CIPHERS);
+    tcase_add_test(tests, a_restart_of_the_daemon_is_survived_and_its_absence_is_named);
+}
+#else
+void add_tests(TCase *tests)
+{
+    (void)tests;
+    skip_test("all", "built without OpenSSL 3's headers");
+}
+#endif

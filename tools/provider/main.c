@@ -1,0 +1,82 @@
+/* The provider's entry point; see provider-base(7). */
+#include "tools/provider/algorithms.h"
+#include "tools/provider/link.h"
+#include "tools/provider/params.h"
+
+#include <openssl/core_names.h>
+#include <stdlib.h>
+
+static const OSSL_PARAM *gettable_params(void *provider)
+{
+    static const OSSL_PARAM params[] = {
+        OSSL_PARAM_utf8_ptr(OSSL_PROV_PARAM_NAME, NULL, 0),
+        OSSL_PARAM_utf8_ptr(OSSL_PROV_PARAM_VERSION, NULL, 0),
+        OSSL_PARAM_utf8_ptr(OSSL_PROV_PARAM_BUILDINFO, NULL, 0),
+        OSSL_PARAM_uint(OSSL_PROV_PARAM_STATUS, NULL),
+        OSSL_PARAM_END,
+    };
+    (void)provider;
+    return params;
+}
+
+static int get_params(void *provider, OSSL_PARAM params[])
+{
+    (void)provider;
+    return give_text(params, OSSL_PROV_PARAM_NAME, "gostd") &&
+           give_text(params, OSSL_PROV_PARAM_VERSION, GOSTD_VERSION) &&
+           give_text(params, OSSL_PROV_PARAM_BUILDINFO, "gostd " GOSTD_VERSION) &&
+           give_number(params, OSSL_PROV_PARAM_STATUS, 1);
+}
+
+static const OSSL_ALGORITHM *query_operation(void *provider, int operation, int *no_store)
+{
+    (void)provider;
+    *no_store = 0;
+    if (operation == OSSL_OP_CIPHER)
+        return provider_ciphers;
+    return operation == OSSL_OP_MAC ? provider_macs : NULL;
+}
+
+static void teardown(void *provider)
+{
+    links_close(provider);
+    free(provider);
+}
+
+static const OSSL_DISPATCH *find_function(const OSSL_DISPATCH *core, int id)
+{
+    while (core->function_id != 0 && core->function_id != id)
+        core++;
+    return core;
+}
+
+int OSSL_provider_init(const OSSL_CORE_HANDLE *handle, const OSSL_DISPATCH *in, const OSSL_DISPATCH **out,
+                       void **provctx)
+{
+    static const OSSL_DISPATCH functions[] = {
+        DISPATCH(PROVIDER_GETTABLE_PARAMS, gettable_params),
+        DISPATCH(PROVIDER_GET_PARAMS, get_params),
+        DISPATCH(PROVIDER_QUERY_OPERATION, query_operation),
+        DISPATCH(PROVIDER_GET_REASON_STRINGS, provider_reasons),
+        DISPATCH(PROVIDER_TEARDOWN, teardown),
+        { 0, NULL },
+    };
+    char *socket = NULL; /* The core keeps the text for as long as the provider is loaded. */
+    OSSL_PARAM settings[] = { OSSL_PARAM_utf8_ptr("socket", &socket, 0), OSSL_PARAM_END };
+    if (!OSSL_FUNC_core_get_params(find_function(in, OSSL_FUNC_CORE_GET_PARAMS))(handle, settings))
+        return 0;
+
+    struct provider *provider = malloc(sizeof *provider);
+    if (!provider)
+        return 0;
+    *provider = (struct provider){
+        .handle = handle,
+        .new_error = OSSL_FUNC_core_new_error(find_function(in, OSSL_FUNC_CORE_NEW_ERROR)),
+        .set_error_debug = OSSL_FUNC_core_set_error_debug(find_function(in, OSSL_FUNC_CORE_SET_ERROR_DEBUG)),
+        .vset_error = OSSL_FUNC_core_vset_error(find_function(in, OSSL_FUNC_CORE_VSET_ERROR)),
+        .socket = socket,
+    };
+    *out = functions;
+    *provctx = provider;
+    return 1;
+}

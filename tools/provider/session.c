@@ -1,0 +1,192 @@
+#include "tools/provider/session.h"
+
+#include <errno.h>
+#include <openssl/crypto.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef int stream_call(gostd_stream *stream, const void *in, size_t in_size, void *out, size_t *ret_out_size);
+
+static bool is_counter(const struct session *session)
+{
+    return session->algorithm->mode == MODE_CTR || session->algorithm->mode == MODE_CNT;
+}
+
+static bool can_reopen(const struct session *session)
+{
+    return session->position == 0 || (session->algorithm->mode != MODE_CFB && session->algorithm->mode != MODE_MAC);
+}
+
+static int reopen(struct session *session, struct error *error)
+{
+    struct settings *settings = &session->settings;
+    const struct algorithm *algorithm = session->algorithm;
+    bool whole_blocks = algorithm->mode == MODE_ECB || algorithm->mode == MODE_CBC;
+    struct gostd_options options = {
+        .size = sizeof options,
+        .algorithm = algorithm->name,
+        /* A program may turn padding on or off until the very end, so the provider does it. */
+        .flags = (session->decrypt ? GOSTD_DECRYPT : 0) | (whole_blocks ? GOSTD_NO_PAD : 0) |
+                 (settings->has_section && settings->section == 0 ? GOSTD_NO_REKEY : 0),
+        .key = settings->key,
+        .key_size = sizeof settings->key,
+        .iv = session->iv,
+        .iv_size = algorithm_iv_size(algorithm),
+        .sbox = settings->sbox[0] ? settings->sbox : NULL,
+        .section = settings->section,
+        .offset = is_counter(session) ? session->position : 0,
+        .tag_size = algorithm->mode == MODE_MAC ? algorithm->block_size : 0, /* Shorter tags are its prefixes. */
+    };
+    linked_stream_free(&session->linked);
+    settings->changed = false;
+    return linked_stream_new(session->provider, &options, &session->linked, error);
+}
+
+static int make_room(struct session *session, size_t room, struct error *error)
+{
+    if (room <= session->output_room)
+        return 0;
+    uint8_t *output = OPENSSL_zalloc(room);
+    if (!output)
+        return fail(error, ENOMEM, "out of memory");
+    OPENSSL_clear_free(session->output, session->output_room);
+    session->output = output;
+    session->output_room = room;
+    return 0;
+}
+
+static void *allocate(const struct provider *provider, size_t size)
+{
+    struct error error;
+    void *context = OPENSSL_zalloc(size);
+    if (!context)
+        provider_report(provider, fail(&error, ENOMEM, "out of memory"), &error);
+    return context;
+}
+
+/* Returns the context, or else frees it and reports why. */
+static void *keep_or_free(struct session *session, size_t size, int result, const struct error *error)
+{
+    if (provider_report(session->provider, result, error))
+        return session;
+    session_free(session, size);
+    return NULL;
+}
+
+void *session_new(const struct provider *provider, const struct algorithm *algorithm, size_t size)
+{
+    struct session *session = allocate(provider, size);
+    if (!session)
+        return NULL;
+    session->provider = provider;
+    session->algorithm = algorithm;
+
+    struct error error;
+    const char *sbox = algorithm->obeys_crypt_params ? secure_getenv("CRYPT_PARAMS") : NULL;
+    return keep_or_free(session, size, sbox ? settings_set_sbox(&session->settings, sbox, &error) : 0, &error);
+}
+
+void *session_copy(const struct session *session, size_t size)
+{
+    struct session *copy = allocate(session->provider, size);
+    if (!copy)
+        return NULL;
+    memcpy(copy, session, size);
+    copy->linked = (struct linked_stream){ 0 };
+    copy->output = NULL;
+    copy->output_room = 0;
+
+    struct error error;
+    int r = make_room(copy, session->output_room, &error);
+    if (r == 0 && session->output_room > 0)
+        memcpy(copy->output, session->output, session->output_room);
+    if (r == 0 && !session->ended && session->linked.stream && !can_reopen(session))
+        r = linked_stream_clone(&session->linked, &copy->linked, &error);
+    return keep_or_free(copy, size, r, &error);
+}
+
+void session_free(struct session *session, size_t size)
+{
+    if (!session)
+        return;
+    linked_stream_free(&session->linked);
+    OPENSSL_clear_free(session->output, session->output_room);
+    OPENSSL_clear_free(session, size);
+}
+
+int session_start(struct session *session, const uint8_t *iv, bool decrypt, struct error *error)
+{
+    size_t iv_size = algorithm_iv_size(session->algorithm);
+    bool reusable = session->linked.stream && !session->settings.changed && session->decrypt == decrypt;
+    if (iv)
+        memcpy(session->iv, iv, iv_size);
+    session->decrypt = decrypt;
+    session->position = 0;
+    session->ended = false;
+
+    if (!session->settings.has_key)
+        return 0;
+    if (reusable &&
+        linked_stream_check(&session->linked, gostd_restart(session->linked.stream, session->iv, iv_size), error) == 0)
+        return 0;
+    return reopen(session, error);
+}
+
+int session_check(const struct session *session, struct error *error)
+{
+    if (!session->settings.has_key)
+        return fail(error, EINVAL, "no key has been set");
+    if (session->ended)
+        return fail(error, EINVAL, "the message has ended or failed; initialise the context again");
+    if (session->settings.changed && session->position > 0)
+        return fail(error, EINVAL, "the settings changed in the middle of a message; initialise the context again");
+    return 0;
+}
+
+static int attempt(struct session *session, stream_call *call, const uint8_t *in, size_t size, struct error *error)
+{
+    size_t out_size = 0;
+    int r = !session->linked.stream || session->settings.changed ? reopen(session, error) : 0;
+    if (r < 0)
+        return r;
+    return linked_stream_check(&session->linked, call(session->linked.stream, in, size, session->output, &out_size),
+                               error);
+}
+
+/* The output goes to the session's own buffer, so the input survives for a second attempt. */
+static int run(struct session *session, stream_call *call, const uint8_t *in, size_t size, struct error *error)
+{
+    int r = session_check(session, error);
+    if (r == 0)
+        r = make_room(session, (session->algorithm->mode == MODE_MAC ? 0 : size) + GOSTD_MARGIN, error);
+    if (r == 0)
+        r = attempt(session, call, in, size, error);
+    if (link_was_lost(r) && can_reopen(session)) {
+        linked_stream_free(&session->linked);
+        r = attempt(session, call, in, size, error);
+    }
+    if (r < 0)
+        session->ended = true;
+    else
+        session->position += size;
+    return r;
+}
+
+int session_update(struct session *session, const uint8_t *in, size_t size, struct error *error)
+{
+    int r = run(session, gostd_update, in, size, error);
+    enum mode mode = session->algorithm->mode;
+    if (r == 0 && size > 0 && (mode == MODE_CBC || mode == MODE_OFB)) { /* OFB is only ever given zeros. */
+        size_t block_size = session->algorithm->block_size;
+        const uint8_t *feedback = mode == MODE_CBC && session->decrypt ? in : session->output;
+        memcpy(session->iv, feedback + size - block_size, block_size);
+    }
+    return r;
+}
+
+int session_finish(struct session *session, const uint8_t *in, size_t size, struct error *error)
+{
+    int r = run(session, gostd_finish, in, size, error);
+    session->ended = true;
+    return r;
+}

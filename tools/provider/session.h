@@ -1,0 +1,43 @@
+/* session.h - the part of an OpenSSL context that talks to the daemon.
+ *
+ * OpenSSL gives a key, an IV and settings in any order, and expects a context to outlive fork(). So a session keeps
+ * them all, and opens a stream from them whenever it has none. Except in CFB and the MACs, whose state only the
+ * daemon knows, that also works in the middle of a message. */
+#pragma once
+
+#include "tools/provider/algorithms.h"
+#include "tools/provider/link.h"
+#include "tools/provider/settings.h"
+
+enum { SESSION_PIECE_MAX = 256 * KIB };
+
+struct session {
+    const struct provider *provider;
+    const struct algorithm *algorithm;
+
+    struct settings settings; /* A change applies to an empty message, and ends one in progress. */
+    bool decrypt;
+
+    uint8_t iv[BLOCK_BYTES_MAX]; /* As the message began; in CBC and OFB, as it would go on. */
+    uint64_t position;           /* Bytes of this message that the daemon has seen. */
+    bool ended;                  /* By a tag or a failure. */
+    struct linked_stream linked;
+
+    uint8_t *output; /* Of the last session_update() or session_finish(). */
+    size_t output_room;
+};
+
+/* A new context of `size` bytes whose first member is its session, or NULL with an error reported. */
+void *session_new(const struct provider *provider, const struct algorithm *algorithm, size_t size);
+void *session_copy(const struct session *session, size_t size);
+void session_free(struct session *session, size_t size);
+
+/* Begins a message, and, once there is a key, checks it all with the daemon. */
+int session_start(struct session *session, const uint8_t *iv, bool decrypt, struct error *error);
+
+/* Returns 0 if the message can take more. */
+int session_check(const struct session *session, struct error *error);
+
+/* At most SESSION_PIECE_MAX bytes; whole blocks, but for CFB and the MACs. */
+int session_update(struct session *session, const uint8_t *in, size_t size, struct error *error);
+int session_finish(struct session *session, const uint8_t *in, size_t size, struct error *error);
