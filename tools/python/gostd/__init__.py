@@ -1,0 +1,45 @@
+"""GOST encryption and sealed files through the gostd daemon. Start with `Connection`."""
+
+from ._connection import Connection, Slot
+from ._errors import (
+    AccessDeniedError,
+    AuthenticationError,
+    BadKeyError,
+    BusyError,
+    ConnectionLostError,
+    Error,
+    GPUError,
+    InvalidArgumentError,
+    NoDaemonError,
+    PaddingError,
+    TooLargeError,
+    UnsupportedError,
+)
+from ._native import KEY_SIZE, MARGIN
+from ._sealed import SealedInfo, SealedWriter, inspect
+from ._stream import Message, Stream
+
+__version__ = "1.0.0"
+__all__ = [
+    "KEY_SIZE",
+    "MARGIN",
+    "AccessDeniedError",
+    "AuthenticationError",
+    "BadKeyError",
+    "BusyError",
+    "Connection",
+    "ConnectionLostError",
+    "Error",
+    "GPUError",
+    "InvalidArgumentError",
+    "Message",
+    "NoDaemonError",
+    "PaddingError",
+    "SealedInfo",
+    "SealedWriter",
+    "Slot",
+    "Stream",
+    "TooLargeError",
+    "UnsupportedError",
+    "inspect",
+]

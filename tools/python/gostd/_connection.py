@@ -1,0 +1,163 @@
+"""A connection to the daemon, and all that starts from one."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import io
+import itertools
+import math
+from typing import TYPE_CHECKING, Iterator, Literal, overload
+
+from . import _native
+from ._errors import AuthenticationError, invalid
+from ._files import Path, Place
+from ._memory import Engine, Handle, Owner, key_fields, text
+from ._sealed import SealedFile, SealedReader, SealedWriter
+from ._stream import Settings, Stream, open_stream
+
+if TYPE_CHECKING:
+    from typing_extensions import Buffer, Unpack
+
+
+class Slot(Owner):
+    """Memory shared with the daemon and the GPU. It goes back once it is closed and every buffer on it is gone."""
+
+    def __init__(self, handle: Handle) -> None:
+        self._held = handle
+        self.size: int = _native.function("slot_size")(handle)
+
+    @property
+    def buffer(self) -> memoryview:
+        """The slot's bytes, for `numpy.frombuffer`, `readinto` and the like."""
+        handle = self._handle
+        memory = (ctypes.c_ubyte * self.size).from_address(_native.function("slot_data")(handle))
+        vars(memory)["slot"] = handle  # Every view refers to `memory`, and so keeps the slot mapped.
+        return memoryview(memory).cast("B")
+
+
+class Connection(Owner):
+    """Threads may share one. After `close()` it lasts until its streams, slots and sealed files are gone.
+
+    `socket` defaults to $GOSTD_SOCKET, then to the system's daemon. `timeout` is the seconds to wait for any one
+    answer; None waits for ever.
+    """
+
+    def __init__(self, socket: Path | None = None, *, timeout: float | None = 60) -> None:
+        if timeout is not None and not 0 < timeout < 1e9:
+            raise invalid(f"the timeout is a positive number of seconds or None, not {timeout}")
+        timeout_ms = -1 if timeout is None else math.ceil(timeout * 1000)
+        options = _native.ConnectOptions(socket=text(socket), timeout_ms=timeout_ms)
+        self._held = Handle("connect", ctypes.byref(options), free="disconnect")
+
+    def encrypt(
+        self, algorithm: str, data: Buffer, *, iv: Buffer = b"", aad: Buffer = b"", **settings: Unpack[Settings]
+    ) -> bytes:
+        """A whole message. MGM's tag follows the ciphertext. Never use an IV twice under one key."""
+        return _whole(open_stream(self._handle, algorithm, iv, 0, **settings), data, aad, mac=False)
+
+    def decrypt(
+        self, algorithm: str, data: Buffer, *, iv: Buffer = b"", aad: Buffer = b"", **settings: Unpack[Settings]
+    ) -> bytes:
+        """A whole message. In MGM it raises `AuthenticationError` rather than give anything unverified."""
+        return _whole(open_stream(self._handle, algorithm, iv, _native.DECRYPT, **settings), data, aad, mac=False)
+
+    def mac(self, algorithm: str, data: Buffer, **settings: Unpack[Settings]) -> bytes:
+        """Compare tags with `hmac.compare_digest`."""
+        return _whole(open_stream(self._handle, algorithm, b"", 0, **settings), data, b"", mac=True)
+
+    def stream(
+        self,
+        algorithm: str,
+        *,
+        iv: Buffer | None = b"",
+        decrypt: bool = False,
+        unverified: bool = False,
+        **settings: Unpack[Settings],
+    ) -> Stream:
+        """With `iv=None`, `restart` or `batch` brings the IV. `unverified` lets MGM decrypt in pieces, giving
+        plaintext that is not known to be authentic until `finish` returns."""
+        flags = _native.DECRYPT * decrypt | _native.UNVERIFIED * unverified | _native.IV_LATER * (iv is None)
+        return open_stream(self._handle, algorithm, iv, flags, **settings)
+
+    def lease(self) -> Slot:
+        """A zeroed slot; or `BusyError` at once, if none is free."""
+        handle = self._handle
+        return Slot(Handle("slot_lease", handle, free="slot_release", needs=handle))
+
+    @overload
+    def open(
+        self, file: Place, mode: Literal["rb"] = ..., *, key: Buffer | None = ..., engine: Engine = ...
+    ) -> io.BufferedReader: ...
+
+    @overload
+    def open(
+        self,
+        file: Place,
+        mode: Literal["wb", "xb"],
+        *,
+        key: Buffer | None = ...,
+        key_name: str | None = ...,
+        engine: Engine = ...,
+    ) -> SealedWriter: ...
+
+    def open(
+        self,
+        file: Place,
+        mode: str = "rb",
+        *,
+        key: Buffer | None = None,
+        key_name: str | None = None,
+        engine: Engine = "auto",
+    ) -> io.BufferedReader | SealedWriter:
+        """A sealed file at a path or in a binary file object. Reading gives only verified bytes.
+
+        "wb" replaces a regular file atomically, at `close()`. "xb" creates one and writes straight to it, for a
+        recording that must survive a crash. To read a file sealed under one of the daemon's keys, give no key.
+        """
+        if mode not in ("rb", "wb", "xb"):
+            raise invalid(f'the mode is "rb", "wb" or "xb", not {mode!r}')
+        with key_fields(key, key_name, engine) as fields:
+            sealed = SealedFile(self._handle, file, mode, _native.SealOptions(**fields))
+        return io.BufferedReader(SealedReader(sealed)) if mode == "rb" else SealedWriter(sealed)
+
+    def salvage(self, file: Place, *, key: Buffer | None = None) -> Iterator[tuple[int, bytes]]:
+        """Every authentic piece of a damaged or cut sealed file, with its offset in the plaintext."""
+        with key_fields(key, None, "auto") as fields:
+            sealed = SealedFile(self._handle, file, "rb", _native.SealOptions(flags=_native.SALVAGE, **fields))
+        with SealedReader(sealed) as reader:
+            while True:
+                with contextlib.suppress(AuthenticationError):
+                    data = reader.read(1 << 18)
+                    if not data:
+                        return
+                    yield reader.tell() - len(data), data
+
+    def rekey(self, path: Path, key_name: str) -> None:
+        """Moves a sealed file to another of the daemon's keys, by rewriting its header."""
+        with open(path, "r+b", buffering=0) as file:
+            _native.call("rekey", self._handle, file.fileno(), text(key_name))
+
+    def query(self, topic: str, *arguments: str) -> list[dict[str, str]]:
+        """The records of a topic, such as "status" or "algorithms"."""
+        listed = (ctypes.c_char_p * (len(arguments) + 1))(*map(text, arguments))
+        records = Handle("query", self._handle, text(topic), listed, free="records_free")
+        return [dict(_fields(records, index)) for index in range(_native.function("records_count")(records))]
+
+
+def _whole(stream: Stream, data: Buffer, aad: Buffer, *, mac: bool) -> bytes:
+    with stream:
+        if stream.is_mac != mac:
+            raise invalid("that algorithm is a MAC: use mac()" if stream.is_mac else "that algorithm is not a MAC")
+        if memoryview(aad).nbytes:
+            stream.aad(aad)
+        return stream.finish(data)
+
+
+def _fields(records: Handle, record: int) -> Iterator[tuple[str, str]]:
+    for index in itertools.count():
+        field = _native.function("records_field")(records, record, index)
+        if field is None:
+            return
+        name, _, value = field.decode(errors="replace").partition("=")
+        yield name, value

@@ -1,0 +1,109 @@
+"""Where sealed bytes are kept: Python's files as libgostd's `struct gostd_file`."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import errno
+import io
+import os
+import secrets
+import shutil
+from typing import IO, Callable, Iterator, Union
+
+from . import _native
+from ._errors import invalid
+
+Path = Union[str, "os.PathLike[str]"]
+Place = Union[Path, IO[bytes], io.BufferedIOBase, io.RawIOBase]
+
+
+class Storage:
+    """A file that libgostd reads and writes through callbacks. One that was given open stays open."""
+
+    def __init__(self, place: Place, mode: str) -> None:
+        self._target = self._draft = ""
+        self._process = os.getpid()  # A forked child must not remove its parent's draft.
+        self._owned = isinstance(place, (str, os.PathLike))
+        self.file = self._open(place, mode) if isinstance(place, (str, os.PathLike)) else place
+        self._failures: list[BaseException] = []
+        self.seekable = mode == "rb" and hasattr(self.file, "seekable") and self.file.seekable()
+        self.native = _describe(self.file, self.seekable, self._failures)
+
+    def _open(self, path: Path, mode: str) -> IO[bytes]:
+        if mode == "wb" and (os.path.isfile(path) or not os.path.exists(path)):
+            self._target = os.path.realpath(path)
+            path = self._draft = os.path.join(os.path.dirname(self._target), f".gostd-{secrets.token_hex(8)}")
+            mode = "xb"
+        return open(path, mode, buffering=0)
+
+    @contextlib.contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Around calls that use the file: its own exception comes out, in place of the library's report of it."""
+        try:
+            yield
+        finally:
+            if self._failures:
+                failure = self._failures[0]
+                self._failures.clear()
+                raise failure from None
+
+    def flush(self) -> None:
+        if hasattr(self.file, "flush"):
+            self.file.flush()
+
+    def commit(self) -> None:
+        """Puts a finished file in the place of the earlier one."""
+        self.flush()
+        if self._draft:
+            with contextlib.suppress(FileNotFoundError):
+                shutil.copymode(self._target, self._draft)
+            os.fsync(self.file.fileno())
+            os.replace(self._draft, self._target)
+            self._draft = ""
+
+    def close(self) -> None:
+        if self._owned:
+            self.file.close()
+        if self._draft and self._process == os.getpid():
+            os.unlink(self._draft)
+        self._draft = ""
+
+
+def _describe(
+    file: IO[bytes] | io.BufferedIOBase | io.RawIOBase, seekable: bool, failures: list[BaseException]
+) -> _native.File:
+    """The callbacks copy, because a file object may keep what it is given, and C's memory does not last."""
+
+    def read(address: int, size: int) -> int | None:
+        data = getattr(file, "read1", file.read)(size)  # read() would wait for a slow pipe to fill the request.
+        if data is None:
+            return None
+        if not isinstance(data, (bytes, bytearray)) or len(data) > size:
+            raise invalid(f"read({size}) must give at most that many bytes; is the file in binary mode?")
+        ctypes.memmove(address, bytes(data), len(data))
+        return len(data)
+
+    def write(address: int, size: int) -> int | None:
+        written = file.write(ctypes.string_at(address, min(size, 1 << 30)))
+        return written if written is None else min(written, size)
+
+    def guarded(callback: Callable[[int, int], int | None]) -> Callable[[int, int, int], int]:
+        def run(_user: int, first: int, second: int) -> int:
+            try:
+                result = callback(first, second)
+                if result is None:
+                    raise invalid("the file gave no result; it must be a blocking binary file")
+                return result
+            except BaseException as failure:  # noqa: BLE001 - nothing can be raised through C.
+                failures.append(failure)
+                return -errno.EIO
+
+        return run
+
+    return _native.File(
+        fd=-1,
+        read=_native.Transfer(guarded(read)),
+        write=_native.Transfer(guarded(write)),
+        seek=_native.Seek(guarded(file.seek)) if seekable else _native.Seek(),
+    )

@@ -1,0 +1,162 @@
+"""Sealed files as file objects."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import io
+import os
+import threading
+import warnings
+from typing import TYPE_CHECKING, NamedTuple
+
+from . import _native
+from ._errors import invalid
+from ._files import Place, Storage
+from ._memory import Handle, borrow, unsigned
+
+if TYPE_CHECKING:
+    from typing_extensions import Buffer
+
+
+class SealedFile:
+    """A sealer or opener of libgostd's, with its storage."""
+
+    def __init__(self, connection: Handle, place: Place, mode: str, options: _native.SealOptions) -> None:
+        kind = "opener" if mode == "rb" else "sealer"
+        self._turn = threading.Lock()
+        self.storage = Storage(place, mode)
+        try:
+            with self.storage.in_use():
+                arguments = connection, ctypes.byref(options), ctypes.byref(self.storage.native)
+                self._handle: Handle | None = Handle(kind + "_new", *arguments, free=kind + "_free", needs=connection)
+        except BaseException:
+            self.storage.close()
+            if mode == "xb" and isinstance(place, (str, os.PathLike)):
+                os.unlink(place)  # It was made just now, and would stand in the way of a second try.
+            raise
+
+    def call(self, name: str, *arguments: object) -> int:
+        with self._turn, self.storage.in_use():
+            if self._handle is None:
+                raise invalid("this sealed file is closed")
+            result: int = _native.function(name)(self._handle, *arguments)
+            _native.check(result)
+            return result
+
+    def close(self) -> None:
+        with self._turn:
+            self._handle = None
+            self.storage.close()
+
+
+class SealedWriter(io.BufferedIOBase):
+    """Only `close()` writes the end mark. After an exception in its `with` block, or if it is dropped, the file has
+    none, and so never opens as a whole one."""
+
+    def __init__(self, file: SealedFile) -> None:
+        self._file = file
+        self._position = 0
+        self._closing = False
+
+    def writable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._position
+
+    def write(self, data: Buffer) -> int:
+        with borrow(data) as view:
+            size: int = view.size
+            self._file.call("sealer_write", view.address, size)
+        self._position += size
+        return size
+
+    def flush(self) -> None:
+        """Seals and writes all that is buffered, so that a reader can have it."""
+        if not self._closing:
+            self._file.call("sealer_flush")
+            self._file.storage.flush()
+
+    def close(self) -> None:
+        try:
+            if not self.closed:
+                self._file.call("sealer_finish")
+                self._file.storage.commit()
+        finally:
+            self.abort()
+
+    def abort(self) -> None:
+        """Closes without an end mark. A file that this one would have replaced stays."""
+        self._closing = True
+        super().close()
+        self._file.close()
+
+    def __exit__(self, kind: type[BaseException] | None, *rest: object) -> None:
+        if kind is None:
+            self.close()
+        else:
+            self.abort()
+
+    def __del__(self) -> None:
+        if not self.closed:
+            self.abort()
+            warnings.warn("a sealed file was never closed, so it has no end mark", RuntimeWarning, stacklevel=2)
+
+
+class SealedReader(io.RawIOBase):
+    def __init__(self, file: SealedFile) -> None:
+        self._file = file
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return self._file.storage.seekable
+
+    def readinto(self, buffer: Buffer) -> int:
+        size = ctypes.c_size_t()
+        with borrow(buffer, writable=True) as view:
+            self._file.call("opener_read", view.address, view.size, ctypes.byref(size))
+        return size.value
+
+    def readall(self) -> bytes:
+        return b"".join(iter(lambda: self.read(1 << 18), b""))
+
+    def tell(self) -> int:
+        return self._file.call("opener_tell")
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        base = ctypes.c_uint64()
+        if whence == os.SEEK_END:
+            self._file.call("opener_size", ctypes.byref(base))
+        elif whence == os.SEEK_CUR:
+            base.value = self.tell()
+        elif whence != os.SEEK_SET:
+            raise invalid(f"whence cannot be {whence}")
+        position = unsigned("a position", base.value + offset)
+        self._file.call("opener_seek", position)
+        return position
+
+    def close(self) -> None:
+        super().close()
+        self._file.close()
+
+
+class SealedInfo(NamedTuple):
+    """What a file says of itself. None of it is verified."""
+
+    version: int
+    has_end: bool
+    plaintext_size: int
+    file_size: int
+    fingerprints: tuple[str, ...]
+
+
+def inspect(file: Place) -> SealedInfo:
+    """Needs no key and no daemon."""
+    info = _native.SealedInfo()
+    with contextlib.closing(Storage(file, "rb")) as storage, storage.in_use():
+        _native.call("inspect", ctypes.byref(storage.native), ctypes.byref(info))
+    fingerprints = tuple(fingerprint.value.decode() for fingerprint in info.fingerprints if fingerprint.value)
+    return SealedInfo(info.version, bool(info.has_end), info.plaintext_size, info.file_size, fingerprints)
