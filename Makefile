@@ -30,7 +30,7 @@ $(BUILD)/gostd: $(BUILD)/obj/daemon/main.o $(BUILD)/daemon.a $(BUILD)/base.a $(C
 	$(LINK) $(call libraries,yaml-0.1 libsystemd) $(CUDA_LIBS) -ldl -lm
 
 $(BUILD)/gostctl: $(call objects,tools/gostctl) $(BUILD)/library.a $(BUILD)/daemon.a $(BUILD)/base.a
-	$(LINK) $(call libraries,jansson) -lm
+	$(LINK) $(call libraries,jansson yaml-0.1) -ldl -lm
 
 $(BUILD)/$(SONAME): $(LIBRARY_OBJECTS) $(BUILD)/base.a tools/libgostd/exports.map
 	$(LINK) -shared -Wl,-soname,$(SONAME),--no-undefined,--version-script=tools/libgostd/exports.map

@@ -214,7 +214,7 @@ a_failing_daemon_is_never_given_up() {
 
 doctor_finds_faults_and_its_remedies_work() {
     gostctl doctor
-    contains "$(as camera gostctl doctor)" 'note +key +archive was not checked'
+    contains "$(as camera gostctl doctor)" 'note +keys +not checked'
 
     chown root $ARCHIVE_KEY
     mknod --mode 600 /dev/nvmap c 1 3

@@ -21,6 +21,8 @@ static const struct command *const commands[] = {
     &command_bench,
     &command_report,
     &command_speed,
+    &command_algorithms,
+    &command_doctor,
     &command_help,
 };
 /* clang-format on */

@@ -37,11 +37,14 @@ check-jetson: jetpack-5 jetpack-6 jetpack-7 ## compile for JetPack 5, 6 and 7, a
 
 # Only this toolkit comes with an aarch64 runtime. The host code is that of the CPU build.
 jetpack-5: CUDA_11 = $(call fetched,cuda-11)
+jetpack-5: CUDA_11_LIB = $(CUDA_11)/usr/lib/aarch64-linux-gnu
 jetpack-5: arm-all
 	+$(jetson_kernels) NVCC=$(CUDA_11)/bin/nvcc NVCCFLAGS='-ccbin aarch64-linux-gnu-g++-11'
-	+$(ARM_MAKE) $(ARM_BUILD)/gostd-cuda CUDA_ARCHIVE=$(JETSON_BUILD)/$@/cuda.a \
-	    CUDA_LIBS='$(CUDA_11)/usr/lib/aarch64-linux-gnu/libcudart.so.11.0 -lstdc++'
-	$(ARM_RUN) -E LD_LIBRARY_PATH=$(CUDA_11)/usr/lib/aarch64-linux-gnu $(ARM_BUILD)/gostd-cuda --version
+	+$(ARM_MAKE) $(ARM_BUILD)/gostd-cuda CUDA_RUNTIME=$(CUDA_11_LIB)/libcudart.so.11.0 KERNELS=$(JETSON_BUILD)/$@/cuda.a
+	$(ARM_RUN) -E LD_LIBRARY_PATH=$(CUDA_11_LIB) $(ARM_BUILD)/gostd-cuda --config conf/jetson.yaml --check-config
+
+$(BUILD)/gostd-cuda: $(BUILD)/obj/daemon/main.o $(BUILD)/daemon.a $(BUILD)/base.a $(KERNELS)
+	$(LINK) $(call libraries,yaml-0.1 libsystemd) $(CUDA_RUNTIME) -lstdc++ -lm
 
 jetpack-6: TOOLKIT := cuda-12
 jetpack-7: TOOLKIT := cuda-13

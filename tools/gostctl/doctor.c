@@ -1,0 +1,292 @@
+/* doctor.c - `gostctl doctor`: each thing that stands between a client and the GPU, and how to mend it. */
+#include "daemon/base/cleanup.h"
+#include "daemon/base/macros.h"
+#include "daemon/base/peer.h"
+#include "daemon/config/config.h"
+#include "daemon/keys/keyring.h"
+#include "tools/gostctl/client.h"
+#include "tools/gostctl/command.h"
+
+#include <dlfcn.h>
+#include <glob.h>
+#include <grp.h>
+#include <pwd.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define SERVICE_NAME "gostd" /* Its user, and the group of its socket. */
+
+/* What CUDA opens: a desktop's nodes, then a Jetson's. */
+#define GPU_NODES "/dev/{nvidiactl,nvidia[0-9]*,nvidia-uvm,nvmap,nvhost-ctrl-gpu,nvhost-gpu,nvgpu/igpu0/ctrl}"
+
+enum { ANSWER_TIMEOUT_MS = 15000 };
+
+enum verdict { FINE, NOTE, PROBLEM };
+
+struct doctor {
+    const char *socket;
+    bool is_service;    /* The socket is the system's, so the daemon runs as units/gostd.service says. */
+    struct peer daemon; /* The daemon's user and groups, where is_service. */
+    bool has_driver;
+    struct config config; /* All zeroes if it is not valid. */
+    unsigned problems;
+};
+
+static const struct flag flag_config = {
+    .name = "config",
+    .value = "FILE",
+    .help = "the daemon's configuration (" CONFIG_DEFAULT_FILE ")",
+};
+
+/* A finding's second line, if it has one, is the remedy. */
+__attribute__((format(printf, 4, 5))) static void report(struct doctor *doctor, enum verdict verdict, const char *topic,
+                                                         const char *format, ...)
+{
+    static const char *const words[] = { [FINE] = "ok", [NOTE] = "note", [PROBLEM] = "PROBLEM" };
+    char text[2 * ERROR_TEXT_MAX], *rest = text;
+    va_list list;
+
+    va_start(list, format);
+    vsnprintf(text, sizeof text, format, list);
+    va_end(list);
+    printf("%-9s%-15s%s\n", words[verdict], topic, strsep(&rest, "\n"));
+    if (rest)
+        printf("%24s%s\n", "", rest);
+    doctor->problems += verdict == PROBLEM;
+}
+
+static void check_configuration(struct doctor *doctor, const char *file)
+{
+    struct error error;
+
+    if (config_load(&doctor->config, file, &error) < 0) {
+        doctor->config = (struct config){ 0 };
+        report(doctor, PROBLEM, "configuration", "%s\nMend the file; gostd.yaml(5) describes each key.", error.text);
+    } else if (!file && access(CONFIG_DEFAULT_FILE, F_OK) < 0) {
+        report(doctor, FINE, "configuration", "there is no " CONFIG_DEFAULT_FILE ", so the defaults hold");
+    } else {
+        report(doctor, FINE, "configuration", "%s is well-formed", file ? file : CONFIG_DEFAULT_FILE);
+    }
+}
+
+static void check_service_groups(struct doctor *doctor)
+{
+    static const char *const groups[] = { "video", "render" };
+    const struct passwd *user = getpwnam(SERVICE_NAME);
+    struct peer *daemon = &doctor->daemon;
+
+    if (!user) {
+        doctor->is_service = false;
+        report(doctor, PROBLEM, "groups",
+               "there is no user " SERVICE_NAME "\n"
+               "Install the package, or after `make install` run: sudo systemd-sysusers gostd.conf");
+        return;
+    }
+    int count = PEER_GROUPS_MAX - COUNT_OF(groups);
+    *daemon = (struct peer){ .uid = user->pw_uid, .gid = user->pw_gid };
+    daemon->group_count = getgrouplist(SERVICE_NAME, daemon->gid, daemon->groups, &count) < 0 ? 0 : (size_t)count;
+    for (size_t i = 0; i < COUNT_OF(groups); i++) {
+        const struct group *group = getgrnam(groups[i]);
+
+        if (group)
+            daemon->groups[daemon->group_count++] = group->gr_gid;
+        else
+            report(doctor, PROBLEM, "groups",
+                   "the service cannot start without the group %s\n"
+                   "Run: sudo systemd-sysusers gostd.conf",
+                   groups[i]);
+    }
+    report(doctor, FINE, "groups", "the service runs as the user " SERVICE_NAME);
+}
+
+/* `how` is R_OK, W_OK or both, which are also the bits of a mode. */
+static bool daemon_may(const struct doctor *doctor, const char *path, const struct stat *file, unsigned how)
+{
+    if (!doctor->is_service)
+        return access(path, (int)how) == 0;
+
+    unsigned shift = file->st_uid == doctor->daemon.uid ? 6 : peer_in_group(&doctor->daemon, file->st_gid) ? 3 : 0;
+    return (file->st_mode >> shift & how) == how;
+}
+
+static void check_keys(struct doctor *doctor)
+{
+    const struct config_keys *keys = &doctor->config.keys;
+    unsigned problems = doctor->problems;
+    struct error error;
+
+    for (const struct config_key *key = keys->list; key < keys->list + keys->count; key++) {
+        struct stat file;
+
+        if (doctor->is_service && access(key->file, R_OK) < 0 && errno == EACCES) {
+            report(doctor, NOTE, "keys", "not checked, as you may not read them\nRun: sudo gostctl doctor");
+            return;
+        }
+        if (stat(key->file, &file) == 0 && !daemon_may(doctor, key->file, &file, R_OK))
+            report(doctor, PROBLEM, "keys", "the daemon cannot read %s\nRun: sudo chown " SERVICE_NAME " %s", key->file,
+                   key->file);
+    }
+    if (keyring_check(keys, &error) < 0)
+        report(doctor, PROBLEM, "keys", "%s\nMend the key's file, or its entry in the configuration.", error.text);
+    if (doctor->problems == problems)
+        report(doctor, FINE, "keys", "%zu configured, with nothing amiss in their files or rights", keys->count);
+}
+
+/* A GPU that is missing is a problem only for a daemon that must have one. */
+static enum verdict without_gpu(const struct doctor *doctor)
+{
+    return doctor->config.gpu.mode == GPU_MODE_REQUIRED ? PROBLEM : NOTE;
+}
+
+static void check_driver(struct doctor *doctor)
+{
+    void *library = dlopen("libcuda.so.1", RTLD_LAZY);
+    int (*get_version)(int *) = library ? (int (*)(int *))dlsym(library, "cuDriverGetVersion") : NULL;
+    int version = 0;
+
+    doctor->has_driver = get_version && get_version(&version) == 0;
+    if (doctor->has_driver)
+        report(doctor, FINE, "driver", "NVIDIA's, for CUDA up to %d.%d", version / 1000, version % 1000 / 10);
+    else
+        report(doctor, without_gpu(doctor), "driver",
+               "there is no working libcuda.so.1, so no GPU can be used\n"
+               "If there is a GPU, install %s and reboot.",
+               access("/etc/nv_tegra_release", F_OK) == 0 ? "the package nvidia-l4t-cuda" : "NVIDIA's driver");
+}
+
+static void check_devices(struct doctor *doctor)
+{
+    CLEANUP(globfree) glob_t nodes = { 0 };
+    unsigned problems = doctor->problems;
+
+    if (glob(GPU_NODES, GLOB_BRACE, NULL, &nodes) != 0) {
+        report(doctor, without_gpu(doctor), "devices", "there is no NVIDIA device in /dev%s",
+               doctor->has_driver ? "\nLoad the driver (sudo nvidia-modprobe -c 0), or see why it failed: dmesg" : "");
+        return;
+    }
+    if (access("/dev/nvidiactl", F_OK) == 0 && access("/dev/nvidia-uvm", F_OK) < 0 && access("/dev/nvmap", F_OK) < 0)
+        report(doctor, PROBLEM, "devices", "/dev/nvidia-uvm is missing\nRun: sudo nvidia-modprobe -u -c 0");
+    for (size_t i = 0; i < nodes.gl_pathc; i++) {
+        const char *node = nodes.gl_pathv[i];
+        struct stat file;
+
+        if (stat(node, &file) < 0 || !daemon_may(doctor, node, &file, R_OK | W_OK))
+            report(doctor, PROBLEM, "devices",
+                   "the daemon cannot open %s\n"
+                   "Give it the group video and mode 0660 in a udev rule%s.",
+                   node, doctor->is_service ? "" : ", and join that group");
+    }
+    if (doctor->problems == problems)
+        report(doctor, FINE, "devices", "the daemon may open the GPU's device nodes (%zu)", nodes.gl_pathc);
+}
+
+static bool check_socket(struct doctor *doctor)
+{
+    const char *path = doctor->socket;
+    struct stat file;
+
+    if (stat(path, &file) < 0) {
+        report(doctor, PROBLEM, "socket", "%s: %m\n%s", path,
+               doctor->is_service ? "Run: sudo systemctl enable --now gostd" : "Start gostd, or name its --socket.");
+    } else if (!S_ISSOCK(file.st_mode)) {
+        report(doctor, PROBLEM, "socket", "%s is not a socket\nName the daemon's with --socket.", path);
+    } else if (access(path, W_OK) < 0) {
+        const struct group *group = getgrgid(file.st_gid);
+
+        report(doctor, PROBLEM, "socket", "you may not use %s\nRun `sudo usermod -aG %s $USER`, then log in again.",
+               path, group ? group->gr_name : SERVICE_NAME);
+    } else {
+        report(doctor, FINE, "socket", "you may use %s", path);
+        return true;
+    }
+    return false;
+}
+
+static const char *field(const gostd_records *status, size_t record, const char *name)
+{
+    const char *value = gostd_records_get(status, record, name);
+
+    return value ? value : "";
+}
+
+static void check_gpu_engine(struct doctor *doctor, const gostd_records *status, size_t record)
+{
+    const char *state = field(status, record, "state"), *reason = field(status, record, "reason");
+
+    if (strcmp(state, "active") == 0)
+        report(doctor, FINE, "gpu", "serving on %s", field(status, record, "device"));
+    else if (strcmp(state, "off") == 0)
+        report(doctor, FINE, "gpu", "turned off in the configuration; serving on the CPU");
+    else if (strcmp(state, "absent") == 0 && !doctor->has_driver)
+        report(doctor, NOTE, "gpu", "serving on the CPU: %s", reason);
+    else
+        report(doctor, PROBLEM, "gpu",
+               "serving on the CPU: %s\n"
+               "Mend what is listed above, build gostd with a CUDA no newer than the driver's, and restart it.",
+               reason);
+}
+
+static void check_daemon(struct doctor *doctor, const struct arguments *arguments)
+{
+    CLEANUP(client_disconnect) gostd *connection = NULL;
+    CLEANUP(client_free_records) gostd_records *status = NULL;
+    struct error error;
+
+    if (client_connect(arguments, ANSWER_TIMEOUT_MS, &connection, &error) < 0 ||
+        client_check(gostd_query(connection, "status", NULL, &status), &error) < 0) {
+        report(doctor, PROBLEM, "daemon", "%s\n%s", error.text,
+               doctor->is_service ? "The journal says why: journalctl -u gostd -e" : "Start gostd, and read its log.");
+        return;
+    }
+    for (size_t i = 0; i < gostd_records_count(status); i++) {
+        const char *kind = field(status, i, "record");
+
+        if (strcmp(kind, "daemon") == 0)
+            report(doctor, FINE, "daemon", "gostd %s answers", field(status, i, "version"));
+        else if (strcmp(kind, "engine") == 0 && strcmp(field(status, i, "name"), "gpu") == 0)
+            check_gpu_engine(doctor, status, i);
+    }
+}
+
+static const char *socket_path(const struct arguments *arguments)
+{
+    const char *path =
+        flag_given(arguments, &flag_socket) ? flag_text(arguments, &flag_socket) : getenv("GOSTD_SOCKET");
+
+    return path && *path ? path : GOSTD_DEFAULT_SOCKET;
+}
+
+static int run_doctor(const struct arguments *arguments, struct error *error)
+{
+    static struct doctor doctor; /* Too large for the stack. */
+
+    doctor.socket = socket_path(arguments);
+    doctor.is_service = strcmp(doctor.socket, GOSTD_DEFAULT_SOCKET) == 0;
+    check_configuration(&doctor, flag_text(arguments, &flag_config));
+    if (doctor.is_service)
+        check_service_groups(&doctor);
+    if (doctor.config.keys.count > 0)
+        check_keys(&doctor);
+    if (doctor.config.gpu.mode != GPU_MODE_OFF) {
+        check_driver(&doctor);
+        check_devices(&doctor);
+    }
+    if (check_socket(&doctor))
+        check_daemon(&doctor, arguments);
+
+    if (doctor.problems > 0)
+        return fail(error, EIO, "found %u problem%s", doctor.problems, doctor.problems == 1 ? "" : "s");
+    return STATUS_DONE;
+}
+
+const struct command command_doctor = {
+    .name = "doctor",
+    .summary = "check the configuration, keys, driver, devices and socket, and say how to mend each",
+    .synopsis = "[--config FILE]",
+    .notes = "It changes nothing, and exits 1 if it finds a problem. Run as root, it also checks the key files.\n",
+    .flags = FLAGS(&flag_config),
+    .run = run_doctor,
+};
