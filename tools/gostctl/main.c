@@ -21,7 +21,6 @@ static const struct command *const commands[] = {
     &command_bench,
     &command_report,
     &command_speed,
-    &command_algorithms,
     &command_doctor,
     &command_help,
 };
