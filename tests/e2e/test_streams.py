@@ -6,6 +6,7 @@ import resource
 import select
 import signal
 import stat
+import struct
 import subprocess
 from pathlib import Path
 
@@ -148,6 +149,22 @@ class OutputFiles(CipherTestCase):
         self.daemon.gostctl(*self.encrypt_to(link), input=b"text")
         self.assertTrue(link.is_symlink())
         self.assertEqual((self.output.stat().st_size, self.output.stat().st_mode & 0o777), (4, 0o640))
+
+    def test_a_replaced_file_keeps_its_access_list(self):
+        owner, one_user, group, mask, others = (1, 6, -1), (2, 4, 12345), (4, 0, -1), (16, 4, -1), (32, 0, -1)
+        entries = b"".join(struct.pack("<HHi", *entry) for entry in (owner, one_user, group, mask, others))
+        name, value = "system.posix_acl_access", struct.pack("<I", 2) + entries
+        try:
+            os.setxattr(self.output, name, value)
+        except OSError:
+            self.skipTest("the temporary folder's file system has no access lists")
+        self.daemon.gostctl(*self.encrypt_to(self.output), input=b"text")
+        self.assertEqual((self.output.stat().st_size, os.getxattr(self.output, name)), (4, value))
+
+    def test_a_closed_standard_input_is_not_empty_input(self):
+        result = self.daemon.gostctl(*self.encrypt_to(self.output), preexec_fn=lambda: os.close(0), status=1)
+        self.assertIn("cannot read standard input", result.stderr)
+        self.assertUntouched()
 
     def test_new_plaintext_is_private(self):
         self.crypt("decrypt", "magma-ctr", b"text", "-o", self.folder / "plain")

@@ -2,10 +2,11 @@
 
 import collections
 import hashlib
+import itertools
 import random
 
 from ciphers import IV_SIZES, MACS, CipherTestCase, is_parallel
-from harness import VECTORS, on_each_engine
+from harness import VECTORS
 
 Vector = collections.namedtuple("Vector", "place algorithm sbox section pad key iv aad input output tag source")
 
@@ -34,7 +35,6 @@ def summarise(output, like):
     return "tail:" + output[-16:].hex() if like.startswith("tail:") else output.hex() or "-"
 
 
-@on_each_engine
 class Vectors(CipherTestCase):
     def options_of(self, vector):
         self.key_file.write_text(vector.key)
@@ -73,6 +73,15 @@ class Vectors(CipherTestCase):
                 self.check(vector)
 
 
-for name in [*IV_SIZES, *MACS]:
-    for engine in ["Cpu", "Gpu"] if is_parallel(name, "decrypt") else ["Cpu"]:
-        setattr(globals()[f"Vectors{engine}"], f"test_{name.replace('-', '_')}", lambda self, a=name: self.check_all(a))
+def define_tests(family, engine):
+    """A class for each family of algorithms, so that they run side by side, with a test for each algorithm."""
+    members = {"engine": engine}
+    for name in [*IV_SIZES, *MACS]:
+        if name.startswith(family) and (engine == "cpu" or is_parallel(name, "decrypt")):
+            members[f"test_{name.replace('-', '_')}"] = lambda self, algorithm=name: self.check_all(algorithm)
+    title = family.title() + engine.title()
+    globals()[title] = type(title, (Vectors,), members)
+
+
+for pair in itertools.product(("gost", "magma", "kuznyechik"), ("cpu", "gpu")):
+    define_tests(*pair)

@@ -4,10 +4,12 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 /* In the order of the help. */
 /* clang-format off */
@@ -150,10 +152,19 @@ static int exit_status(int code)
     return code == EINVAL || code == ENOKEY ? STATUS_USAGE : STATUS_FAILED;
 }
 
+/* A file opened later must not take the number of a closed standard stream. These fail when used, as it would. */
+static void fill_closed_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+}
+
 int main(int argc, char **argv)
 {
     struct error error = { "" };
 
+    fill_closed_streams();
     setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 }); /* A core dump would hold keys and plaintext. */
     signal(SIGPIPE, SIG_IGN);                      /* These two become errors of write(), with a message. */
     signal(SIGXFSZ, SIG_IGN);

@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 
 enum { WRITE_BEHIND_BYTES = 32 * MIB };
 
@@ -63,11 +64,22 @@ static int create(struct output *output, mode_t mode)
     return openat(output->directory_fd, output->hidden, exclusive, mode);
 }
 
-/* Where the group cannot be kept, its rights must not pass to ours. */
-static void inherit_rights(int fd, const struct stat *old)
+/* Replaces the access list that `fd` got from its directory by that of `path`. */
+static bool copy_access_list(int fd, const char *path)
+{
+    static const char name[] = "system.posix_acl_access";
+    char list[4 * KIB];
+
+    fremovexattr(fd, name);
+    ssize_t size = getxattr(path, name, list, sizeof list);
+    return size < 0 ? errno == ENODATA || errno == ENOTSUP : fsetxattr(fd, name, list, (size_t)size, 0) == 0;
+}
+
+/* Where the group or the access list cannot be kept, the group's bits would let others in. */
+static void inherit_rights(int fd, const char *path, const struct stat *old)
 {
     bool same_group = fchown(fd, old->st_uid, old->st_gid) == 0 || fchown(fd, (uid_t)-1, old->st_gid) == 0;
-    fchmod(fd, old->st_mode & (same_group ? 0777 : 0707));
+    fchmod(fd, old->st_mode & (same_group && copy_access_list(fd, path) ? 0777 : 0707));
 }
 
 /* Best effort: not every directory can be read, nor every file system sync one. */
@@ -99,7 +111,7 @@ static int open_path(struct output *output, struct error *error)
     if (output->fd < 0)
         return fail(error, errno, "cannot create %s: %m", output->name);
     if (exists)
-        inherit_rights(output->fd, &old);
+        inherit_rights(output->fd, output->name, &old);
     if (output->flags & OUTPUT_LIVE)
         sync_directory(output);
     return 0;

@@ -7,7 +7,7 @@ $(BENCH_PROGRAMS): $(BUILD)/bench/%: $(BUILD)/obj/tools/bench/programs/%.o $(add
 	@mkdir -p $(@D)
 	$(LINK) -lm
 
-$(BUILD)/bench/socket_echo $(BUILD)/tests/histogram: $(BUILD)/obj/tools/gostctl/histogram.o
+$(BUILD)/bench/socket_echo: $(BUILD)/obj/tools/gostctl/histogram.o
 
 bench-programs: all $(BENCH_PROGRAMS)
 test-programs: $(BENCH_PROGRAMS)

@@ -20,7 +20,7 @@ sources   = $(filter-out $(FOREIGN_FILES),$(sort $(wildcard $(addsuffix /*.c,$1)
 objects   = $(patsubst %.c,$(BUILD)/obj/%.o,$(call sources,$1))
 libraries = $(shell $(PKG_CONFIG) --libs $1)
 
-LINK = $(CC) $(CFLAGS) $(SANITIZE_FLAGS) $(LDFLAGS) -pthread -Wl,-z,relro,-z,now -o $@ $(filter %.o %.a,$^)
+LINK = $(CC) $(CFLAGS) $(SANITIZE_FLAGS) $(LDFLAGS) -pthread -Wl,-z,relro,-z,now -o $@ $(filter %.o,$^) $(filter %.a,$^)
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)

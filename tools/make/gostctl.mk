@@ -1,0 +1,2 @@
+# The parts of gostctl that have a Check suite of their own.
+$(addprefix $(BUILD)/tests/,histogram output): $(BUILD)/tests/%: $(BUILD)/obj/tools/gostctl/%.o
