@@ -32,7 +32,9 @@ class Doctor(harness.TestCase):
             self.folder / "missing.key": "No such file",
         }.items():
             with self.subTest(path.name):
-                self.assertRegex(self.doctor(self.with_key(path), daemon.socket, 1), f"PROBLEM +keys .*archive.*{cause}")
+                self.assertRegex(
+                    self.doctor(self.with_key(path), daemon.socket, 1), f"PROBLEM +keys .*archive.*{cause}"
+                )
 
     def test_a_socket_that_is_a_file_or_was_left_behind(self):
         daemon = self.start_daemon()

@@ -22,7 +22,7 @@ _gostd_words() {
     *,-a,* | *,--algorithm,*) "$program" algorithms | grep -oE '^ *(gost89|magma|kuznyechik)[a-z0-9-]*' ;;
     ,*,-*) echo --help --socket --version ;;
     ,* | help,*) "$program" help | sed -n 's/^  \([a-z]*\) .*/\1/p' ;;
-    *,-*) "$program" "$command" --help | _gostd_options ;;
+    *,*,-*) "$program" "$command" --help | _gostd_options ;;
     esac
 }
 
