@@ -56,7 +56,7 @@ static pid_t read_notification(int notify)
     return sender.pid;
 }
 
-void daemon_revive(struct daemon *daemon)
+static void launch(struct daemon *daemon)
 {
     struct sockaddr_un address = { .sun_family = AF_UNIX };
     snprintf(address.sun_path, sizeof address.sun_path, "%s/notify", daemon->folder);
@@ -91,7 +91,7 @@ void daemon_start(struct daemon *daemon, bool gpu, const char *settings)
     fprintf(file, "socket: %s\nstate_dir: %s\nbenchmark: {interval: never}\ngpu: {mode: %s, %s\n%s\n", daemon->socket,
             daemon->folder, gpu ? "required" : "off", more + 1, settings);
     ck_assert_int_eq(fclose(file), 0);
-    daemon_revive(daemon);
+    launch(daemon);
 }
 
 static int end(struct daemon *daemon, int signal)
@@ -115,6 +115,17 @@ void daemon_kill(struct daemon *daemon)
     end(daemon, SIGKILL);
 }
 
+static void terminate(struct daemon *daemon)
+{
+    ck_assert_msg(end(daemon, SIGTERM) == 0, "gostd did not stop cleanly; see %s/log", daemon->folder);
+}
+
+void daemon_restart(struct daemon *daemon)
+{
+    terminate(daemon);
+    launch(daemon);
+}
+
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
 {
     (void)status, (void)kind, (void)place;
@@ -124,7 +135,7 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 void daemon_stop(struct daemon *daemon)
 {
     if (daemon->pid > 0)
-        ck_assert_msg(end(daemon, SIGTERM) == 0, "gostd did not stop cleanly; see %s/log", daemon->folder);
+        terminate(daemon);
     ck_assert_int_eq(nftw(daemon->folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS), 0);
 }
 

@@ -19,8 +19,8 @@ void daemon_stop(struct daemon *daemon);
 void daemon_pause(const struct daemon *daemon);
 void daemon_kill(struct daemon *daemon);
 
-/* After daemon_kill(), starts it on the same socket. */
-void daemon_revive(struct daemon *daemon);
+/* Stops it cleanly, and starts it on the same socket. */
+void daemon_restart(struct daemon *daemon);
 
 /* From add_tests(): true if GPU tests are to run. Otherwise it reports `name` as skipped. */
 bool gpu_or_skip(const char *name);

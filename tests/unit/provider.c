@@ -345,8 +345,7 @@ START_TEST(a_restart_of_the_daemon_is_survived_and_its_absence_is_named)
     }
     EVP_CIPHER_CTX *unused = context_for("gost89", true);
 
-    daemon_kill(&daemon);
-    daemon_revive(&daemon);
+    daemon_restart(&daemon);
     for (int i = 0; i < CIPHERS; i++) {
         memcpy(out, heads[i], sizeof heads[i]);
         carry_on(&messages[i]);
@@ -356,6 +355,43 @@ START_TEST(a_restart_of_the_daemon_is_survived_and_its_absence_is_named)
     daemon_stop(&daemon);
     assert_evp_fails(EVP_EncryptInit_ex2(unused, NULL, NULL, sample_iv, NULL), daemon.socket);
     EVP_CIPHER_CTX_free(unused);
+}
+END_TEST
+
+/* Long enough for keystream to be made ahead in a slot. */
+static struct {
+    uint8_t zeros[6 << 20], out[(6 << 20) + GOSTD_MARGIN];
+    const char *name;
+    size_t made;
+} bulk;
+
+static bool finish_bulk(void *context)
+{
+    struct gostd_options options = options_for(bulk.name, 0);
+    size_t rest = finish(context, bulk.out + bulk.made, bulk.zeros, sizeof bulk.zeros - bulk.made);
+    assert_output(&options, bulk.zeros, sizeof bulk.zeros, bulk.out, bulk.made + rest);
+    EVP_CIPHER_CTX_free(context);
+    return true;
+}
+
+START_TEST(a_long_message_holds_a_slot_and_survives_a_copy_a_fork_and_a_restart)
+{
+    struct daemon daemon;
+    daemon_start(&daemon, false, "pool: {slots: 1, slot_size: 4MiB}");
+    setenv("GOSTD_SOCKET", daemon.socket, 1);
+    gostd *rival = connect_to(&daemon, 0);
+    bulk.name = (const char *[]){ "magma-ctr", "magma-ctr-acpkm", "gost89-cnt" }[_i];
+    EVP_CIPHER_CTX *context = context_for(bulk.name, true), *copy = EVP_CIPHER_CTX_new();
+    bulk.made = update(context, bulk.out, bulk.zeros, (3 << 20) + 5);
+    assert_result(gostd_slot_lease(rival, &(gostd_slot *){ NULL }), -EBUSY);
+    gostd_disconnect(rival);
+
+    assert_evp(EVP_CIPHER_CTX_copy(copy, context));
+    finish_bulk(copy);
+    assert_in_child(finish_bulk, context);
+    daemon_restart(&daemon); /* A clean stop wipes the slot. */
+    finish_bulk(context);
+    daemon_stop(&daemon);
 }
 END_TEST
 
@@ -375,6 +411,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, threads_work_side_by_side);
     tcase_add_loop_test(tests, a_child_and_its_parent_both_go_on, 0, CIPHERS);
     tcase_add_test(tests, a_restart_of_the_daemon_is_survived_and_its_absence_is_named);
+    tcase_add_loop_test(tests, a_long_message_holds_a_slot_and_survives_a_copy_a_fork_and_a_restart, 0, 3);
 }
 #else
 void add_tests(TCase *tests)

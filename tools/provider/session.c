@@ -5,6 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* A pump costs a connection and a slot, so it starts only this far into a message; and if it fails, again later. */
+enum { PUMP_FROM = 2 * MIB, PUMP_RETRY_BYTES = 256 * MIB };
+
 typedef int stream_call(gostd_stream *stream, const void *in, size_t in_size, void *out, size_t *ret_out_size);
 
 static bool is_counter(const struct session *session)
@@ -17,13 +20,14 @@ static bool can_reopen(const struct session *session)
     return session->position == 0 || (session->algorithm->mode != MODE_CFB && session->algorithm->mode != MODE_MAC);
 }
 
-static int reopen(struct session *session, struct error *error)
+/* For a stream that goes on from where the session is. */
+static struct gostd_options options_of(const struct session *session)
 {
-    struct settings *settings = &session->settings;
+    const struct settings *settings = &session->settings;
     const struct algorithm *algorithm = session->algorithm;
     bool whole_blocks = algorithm->mode == MODE_ECB || algorithm->mode == MODE_CBC;
-    struct gostd_options options = {
-        .size = sizeof options,
+    return (struct gostd_options){
+        .size = sizeof(struct gostd_options),
         .algorithm = algorithm->name,
         /* A program may turn padding on or off until the very end, so the provider does it. */
         .flags = (session->decrypt ? GOSTD_DECRYPT : 0) | (whole_blocks ? GOSTD_NO_PAD : 0) |
@@ -37,8 +41,13 @@ static int reopen(struct session *session, struct error *error)
         .offset = is_counter(session) ? session->position : 0,
         .tag_size = algorithm->mode == MODE_MAC ? algorithm->block_size : 0, /* Shorter tags are its prefixes. */
     };
+}
+
+static int reopen(struct session *session, struct error *error)
+{
+    struct gostd_options options = options_of(session);
     linked_stream_free(&session->linked);
-    settings->changed = false;
+    session->settings.changed = false;
     return linked_stream_new(session->provider, &options, &session->linked, error);
 }
 
@@ -93,6 +102,7 @@ void *session_copy(const struct session *session, size_t size)
         return NULL;
     memcpy(copy, session, size);
     copy->linked = (struct linked_stream){ 0 };
+    copy->pump = NULL;
     copy->output = NULL;
     copy->output_room = 0;
 
@@ -109,6 +119,7 @@ void session_free(struct session *session, size_t size)
 {
     if (!session)
         return;
+    pump_stop(&session->pump);
     linked_stream_free(&session->linked);
     OPENSSL_clear_free(session->output, session->output_room);
     OPENSSL_clear_free(session, size);
@@ -120,6 +131,7 @@ int session_start(struct session *session, const uint8_t *iv, bool decrypt, stru
     bool reusable = session->linked.stream && !session->settings.changed && session->decrypt == decrypt;
     if (iv)
         memcpy(session->iv, iv, iv_size);
+    pump_stop(&session->pump);
     session->decrypt = decrypt;
     session->position = 0;
     session->ended = false;
@@ -182,6 +194,29 @@ int session_update(struct session *session, const uint8_t *in, size_t size, stru
         memcpy(session->iv, feedback + size - block_size, block_size);
     }
     return r;
+}
+
+static bool take_from_pump(struct session *session)
+{
+    if (!is_counter(session) || session->output_room < PUMP_PIECE)
+        return false;
+    if (!session->pump && session->position % PUMP_RETRY_BYTES == PUMP_FROM) {
+        struct gostd_options options = options_of(session);
+        session->pump = pump_start(session->provider->socket, &options);
+    }
+    if (!session->pump || !pump_take(session->pump, session->output)) {
+        pump_stop(&session->pump);
+        return false;
+    }
+    linked_stream_free(&session->linked); /* It has been left behind. */
+    session->position += PUMP_PIECE;
+    return true;
+}
+
+int session_keystream(struct session *session, size_t size, struct error *error)
+{
+    static uint8_t zeros[SESSION_PIECE_MAX]; /* Not const, which would put them in the file. */
+    return size == PUMP_PIECE && take_from_pump(session) ? 0 : session_update(session, zeros, size, error);
 }
 
 int session_finish(struct session *session, const uint8_t *in, size_t size, struct error *error)

@@ -7,9 +7,10 @@
 
 #include "tools/provider/algorithms.h"
 #include "tools/provider/link.h"
+#include "tools/provider/pump.h"
 #include "tools/provider/settings.h"
 
-enum { SESSION_PIECE_MAX = 256 * KIB };
+enum { SESSION_PIECE_MAX = PUMP_PIECE };
 
 struct session {
     const struct provider *provider;
@@ -22,6 +23,7 @@ struct session {
     uint64_t position;           /* Bytes of this message that the daemon has seen. */
     bool ended;                  /* By a tag or a failure. */
     struct linked_stream linked;
+    struct pump *pump; /* In its place, in a long counter-mode message. */
 
     uint8_t *output; /* Of the last session_update() or session_finish(). */
     size_t output_room;
@@ -40,4 +42,8 @@ int session_check(const struct session *session, struct error *error);
 
 /* At most SESSION_PIECE_MAX bytes; whole blocks, but for CFB and the MACs. */
 int session_update(struct session *session, const uint8_t *in, size_t size, struct error *error);
+
+/* The next `size` bytes of a keystream mode's keystream. */
+int session_keystream(struct session *session, size_t size, struct error *error);
+
 int session_finish(struct session *session, const uint8_t *in, size_t size, struct error *error);

@@ -53,13 +53,12 @@ static void feed_back(struct text *text, const uint8_t *bytes, size_t size)
  * multiples of a whole piece, so that reading ahead never crosses a mode's limit before the caller does. */
 static int fetch_keystream(struct text *text, size_t wanted, struct error *error)
 {
-    static uint8_t zeros[SESSION_PIECE_MAX]; /* Not const, which would put them in the file. */
     uint64_t position = text->session.position, end = position + SESSION_PIECE_MAX;
     if (position < SESSION_PIECE_MAX)
         for (end = KEYSTREAM_MIN; end < position + wanted && end < SESSION_PIECE_MAX;)
             end *= 2;
     text->keystream_size = end - position;
-    return session_update(&text->session, zeros, text->keystream_size, error);
+    return session_keystream(&text->session, text->keystream_size, error);
 }
 
 static int apply_keystream(struct text *text, uint8_t *out, const uint8_t *in, size_t size, struct error *error)
@@ -171,6 +170,7 @@ int text_finish(struct text *text, uint8_t *out, size_t *ret_size, size_t room, 
 {
     size_t block_size = text_block_size(text->session.algorithm), held = text->held_size;
     *ret_size = text->held_size = 0;
+    pump_stop(&text->session.pump);
     int r = session_check(&text->session, error);
     if (r < 0 || block_size == 1 || (held == 0 && !text->pad))
         return r;
