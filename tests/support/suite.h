@@ -1,7 +1,12 @@
 /* suite.h - what every Check suite shares. A file in tests/unit defines add_tests(), and main() is provided. */
 #pragma once
 
+/* Check has a deprecated fail() of its own, which must not replace that of daemon/base/error.h. */
+#pragma push_macro("fail")
+#undef fail
 #include <check.h>
+#pragma pop_macro("fail")
+
 #include <stddef.h>
 #include <stdint.h>
 
