@@ -104,9 +104,9 @@ int gostd_complete(gostd *connection, int wait, struct gostd_completion *complet
 
 static int collect(void *context, const void *data, size_t size, struct error *error)
 {
-    (void)context;
+    (void)context, (void)error;
     if (size > sizeof written - written_size)
-        return fail(error, ENOSPC, "too much output");
+        return -ENOSPC;
     memcpy(written + written_size, data, size);
     written_size += size;
     return 0;
