@@ -17,7 +17,19 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "these structs are the
 
 enum { WIRE_VERSION = 1 };
 
-enum wire_type { WIRE_HELLO = 1, WIRE_OPEN, WIRE_CLONE, WIRE_CLOSE, WIRE_CRYPT, WIRE_LEASE, WIRE_RELEASE, WIRE_QUERY };
+enum wire_type {
+    WIRE_HELLO = 1,
+    WIRE_OPEN,
+    WIRE_CLONE,
+    WIRE_CLOSE,
+    WIRE_CRYPT,
+    WIRE_LEASE,
+    WIRE_RELEASE,
+    WIRE_QUERY,
+    WIRE_SEAL,
+    WIRE_UNSEAL,
+    WIRE_REWRAP,
+};
 
 struct wire_header {
     uint16_t type;
@@ -82,6 +94,16 @@ struct wire_slot {
     uint32_t slot, size;
 };
 
+enum { WIRE_OWN_KEY = 1 << 0 };
+
+/* WIRE_SEAL, WIRE_UNSEAL and WIRE_REWRAP. The data of the last two is a wrap record; so is that of the replies to the
+ * first and the last. */
+struct wire_sealing {
+    uint32_t stream, flags, engine;
+    uint8_t key[KEY_BYTES];
+    char key_name[NAME_BYTES_MAX];
+};
+
 union wire_fields {
     struct wire_hello hello;
     struct wire_open open;
@@ -90,6 +112,7 @@ union wire_fields {
     struct wire_crypt crypt;
     struct wire_crypted crypted;
     struct wire_slot slot;
+    struct wire_sealing sealing;
 };
 
 enum {

@@ -12,7 +12,10 @@
 /* How far a stream has come. */
 struct position {
     struct gost_stream stream;
+    struct sealed_cursor cursor; /* Of a sealing stream. */
 };
+
+enum session_kind { SESSION_RAW, SESSION_SEALING, SESSION_OPENING };
 
 /* A client's stream. A failed piece leaves `settled` alone, so the client can go on from there. */
 struct session {
@@ -20,6 +23,7 @@ struct session {
     bool revoked; /* A reload took its key away. */
     bool halted;  /* A piece was refused: the ones behind it are not started. */
     bool broken;  /* A piece failed while running: the ones behind it do not count. */
+    enum session_kind kind;
     enum engine_kind engine;
     uint64_t key_id; /* 0 for the client's own key. */
     enum key_right right;
@@ -37,6 +41,7 @@ struct request {
     struct session *session;
     uint32_t flags;
     size_t out_room;
+    struct sealed_cursor cursor; /* After a piece that is being sealed. */
     bool has_task, reads_frame;
     struct task task;
 
@@ -47,6 +52,7 @@ struct request {
     int fd; /* To pass along, or -1. Not owned. */
     union {
         int32_t results[BATCH_MESSAGES_MAX];
+        struct sealed_record record;
         struct error error;
     } small;
 };
@@ -151,6 +157,7 @@ struct incoming {
 typedef int handler(struct request *request, const struct incoming *incoming, struct error *error);
 
 handler handle_open, handle_clone, handle_close, handle_crypt, handle_lease, handle_release, handle_query;
+handler handle_seal, handle_unseal, handle_rewrap;
 
 /* dispatch.c: whether the frame must wait for a quiet connection, and its handling. */
 bool frame_needs_quiet(const struct wire_frame *frame);
@@ -172,6 +179,9 @@ int key_refused(struct connection *connection, int result, const struct error *e
 
 /* crypt.c: starts the request's task, whose stream is set. No other frame is handled until it is planned. */
 int request_start_task(struct request *request);
+
+/* sealing.c: makes the request's task the chunks of a piece, and moves the session's planned cursor past them. */
+int sealing_lay_out(struct request *request, const struct wire_crypt *crypt, struct error *error);
 
 /* leases.c */
 int area_find(struct connection *connection, const struct wire_area *area, const char *what, struct buffer *ret,

@@ -40,6 +40,15 @@ static int cancelled(struct error *error)
     return fail(error, ECANCELED, "an earlier piece of this stream failed");
 }
 
+/* Of a sealed file, only the plaintext counts. */
+static size_t bytes_under_key(const struct request *request)
+{
+    enum session_kind kind = request->session->kind;
+    size_t framing = kind == SESSION_RAW ? 0 : kind == SESSION_SEALING ? SEALED_HEAD_BYTES : SEALED_FRAME_BYTES;
+
+    return request->task.key.size - MIN(request->task.key.size, request->task.message_count * framing);
+}
+
 /* What a finished task says, whatever its kind. */
 static int outcome_of(struct request *request)
 {
@@ -53,7 +62,7 @@ static int outcome_of(struct request *request)
 
     struct named_key *key = keyring_find_id(request->connection->server->services->keyring, request->session->key_id);
     if (key)
-        key->bytes_processed += task->key.size;
+        key->bytes_processed += bytes_under_key(request);
     request->fields.crypted.engine = task->route.engine;
     return 0;
 }
@@ -96,6 +105,17 @@ static void settle_batch(struct request *request)
 {
     request->small_size = request->task.message_count * sizeof *request->small.results;
     answer(request, outcome_of(request), request->out_room);
+}
+
+static void settle_sealed(struct request *request)
+{
+    struct session *session = request->session;
+    int r = session->broken ? cancelled(&request->small.error) : outcome_of(request);
+
+    session->broken = r < 0;
+    if (r == 0)
+        session->settled.cursor = request->cursor;
+    answer(request, r, request->out_room);
 }
 
 static bool partly_overlap(const uint8_t *in, size_t in_size, const uint8_t *out, size_t out_size)
@@ -141,6 +161,17 @@ static int prepare_piece(struct request *request, const struct wire_crypt *crypt
     task->piece = (struct gost_piece){ .part = part, .size = crypt->in.size };
     request->settle = settle_piece;
     return 0;
+}
+
+static int prepare_sealed(struct request *request, const struct wire_crypt *crypt, struct error *error)
+{
+    if (request->session->halted || request->session->broken)
+        return cancelled(error);
+
+    int r = sealing_lay_out(request, crypt, error);
+    if (r == 0)
+        request->settle = settle_sealed;
+    return r;
 }
 
 static bool within(uint64_t offset, uint64_t size, const struct wire_area *area)
@@ -249,6 +280,10 @@ static int prepare(struct request *request, const struct incoming *incoming, str
         r = find_buffers(request, incoming, error);
     if (r < 0)
         return r;
+    if (session->kind == SESSION_SEALING)
+        return prepare_sealed(request, crypt, error);
+    if (session->kind == SESSION_OPENING && crypt->message_count == 0)
+        return fail(error, EINVAL, "a sealed file is opened in batches of whole chunks");
     return crypt->message_count ? prepare_batch(request, crypt, incoming->data) : prepare_piece(request, crypt, error);
 }
 

@@ -31,6 +31,9 @@ static const struct request_type {
     [WIRE_LEASE] = { handle_lease, 0, sizeof(struct wire_slot), false },
     [WIRE_RELEASE] = { handle_release, sizeof(struct wire_slot), 0, false },
     [WIRE_QUERY] = { handle_query, 0, 0, true },
+    [WIRE_SEAL] = { handle_seal, sizeof(struct wire_sealing), sizeof(struct wire_opened), false },
+    [WIRE_UNSEAL] = { handle_unseal, sizeof(struct wire_sealing), sizeof(struct wire_opened), true },
+    [WIRE_REWRAP] = { handle_rewrap, sizeof(struct wire_sealing), 0, true },
 };
 
 bool frame_needs_quiet(const struct wire_frame *frame)

@@ -2,6 +2,7 @@
 #include "daemon/server/connection.h"
 
 #include "daemon/base/events.h"
+#include "daemon/base/macros.h"
 #include "daemon/base/secret.h"
 
 #include <errno.h>
@@ -172,6 +173,8 @@ int handle_clone(struct request *request, const struct incoming *incoming, struc
         r = session_find_unused(request->connection, incoming->fields.stream.copy, &copy, error);
     if (r < 0)
         return r;
+    if (original->kind == SESSION_SEALING)
+        return fail(error, EINVAL, "a sealing stream cannot be cloned: the two would repeat each other's nonces");
     *copy = *original;
     session_resume(copy);
     request->connection->session_count++;
@@ -190,6 +193,8 @@ int handle_close(struct request *request, const struct incoming *incoming, struc
 
 void session_resume(struct session *session)
 {
+    /* The chunks that are sealed again must not get the nonces of those that failed. */
+    session->settled.cursor.attempt = MIN(session->planned.cursor.attempt + 1, SEALED_ATTEMPTS_MAX);
     session->planned = session->settled;
     session->halted = session->broken = false;
 }
@@ -200,7 +205,9 @@ void server_revoke_streams(struct server *server)
         for (size_t i = 0, seen = 0; seen < c->session_count; seen += c->sessions[i++].used) {
             struct session *session = &c->sessions[i];
             const struct named_key *key = keyring_find_id(server->services->keyring, session->key_id);
-            if (!session->key_id || (key && key_allows(key, &c->peer, session->right)))
+            /* A recording goes on: it holds only its own file's key, and to stop it would lose data. */
+            if (!session->key_id || session->kind == SESSION_SEALING ||
+                (key && key_allows(key, &c->peer, session->right)))
                 continue;
             session->revoked = true;
             explicit_bzero(&session->planned, sizeof session->planned);
