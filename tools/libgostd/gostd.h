@@ -309,9 +309,10 @@ struct gostd_sealed_info {
 int gostd_inspect(const struct gostd_file *file, struct gostd_sealed_info *info);
 
 /* Sealing from slot to slot, with requests in flight. The sealed file is `header`, then the output of every piece
- * that gostd_submit() is given for the stream, the last with GOSTD_LAST. A piece has any size, and no chunk spans two;
- * multiples of GOSTD_SEALED_CHUNK_SIZE waste least. Its output lies apart from its input, with the room that
- * gostd_sealed_room() gives. The stream takes no IV, associated data or batch, and cannot be cloned. */
+ * that gostd_submit() is given for the stream, the last with GOSTD_LAST. No chunk spans two pieces, so multiples
+ * of GOSTD_SEALED_CHUNK_SIZE waste least; the limit is GOSTD_BATCH_MAX - 1 times that. Its output lies apart from its
+ * input, with the room that gostd_sealed_room() gives. The stream takes no IV, associated data or batch, and cannot be
+ * cloned. */
 int gostd_seal_stream_new(gostd *connection, const struct gostd_seal_options *options,
                           uint8_t header[GOSTD_SEALED_HEADER_SIZE], gostd_stream **ret);
 size_t gostd_sealed_room(size_t in_size);

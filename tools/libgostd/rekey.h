@@ -1,0 +1,12 @@
+/* rekey.h - replaces a sealed file's wrap record so that a power cut at any moment leaves one that is whole. */
+#pragma once
+
+#include "daemon/protocol/sealed.h"
+
+struct rewrapper {
+    /* Wraps the same file key under the new key, only if `record` is authentic. */
+    int (*rewrap)(const struct rewrapper *rewrapper, const struct sealed_record *record, struct sealed_record *ret,
+                  struct error *error);
+};
+
+int rekey_file(int fd, const struct rewrapper *rewrapper, struct error *error);

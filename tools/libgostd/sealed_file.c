@@ -1,0 +1,93 @@
+#include "tools/libgostd/sealed_file.h"
+
+#include "tools/libgostd/client.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <unistd.h>
+
+static bool is_descriptor(const struct gostd_file *file)
+{
+    return !file->read && !file->write;
+}
+
+int file_import(struct gostd_file *ret, const struct gostd_file *file)
+{
+    int r = import_struct(ret, sizeof *ret, file);
+
+    if (r >= 0 && is_descriptor(ret) && (ret->fd < 0 || ret->fd > INT_MAX))
+        return fail(last_error(), EINVAL, "the file has neither a descriptor nor functions");
+    return r;
+}
+
+static int64_t or_errno(int64_t result)
+{
+    return result < 0 ? -errno : result;
+}
+
+static int report(int64_t result, const char *verb, struct error *error)
+{
+    int code = result < 0 && result > -4096 ? (int)-result : EIO;
+
+    errno = code;
+    return fail(error, code, "cannot %s the sealed file: %m", verb);
+}
+
+ssize_t file_read_some(const struct gostd_file *file, void *data, size_t size, struct error *error)
+{
+    int64_t n = is_descriptor(file) ? or_errno(TEMP_FAILURE_RETRY(read((int)file->fd, data, size)))
+                : file->read        ? file->read(file->user, data, size)
+                                    : -EBADF;
+
+    return n < 0 || (uint64_t)n > size ? report(n, "read", error) : n;
+}
+
+ssize_t file_read(const struct gostd_file *file, void *data, size_t size, struct error *error)
+{
+    size_t done = 0;
+    ssize_t n = 1;
+
+    while (done < size && (n = file_read_some(file, (char *)data + done, size - done, error)) > 0)
+        done += (size_t)n;
+    return n < 0 ? n : (ssize_t)done;
+}
+
+/* write() has no MSG_NOSIGNAL: hold the signal back, and take the one that we caused. */
+static int64_t write_without_sigpipe(int fd, const void *data, size_t size)
+{
+    sigset_t pipe_signal, saved;
+
+    sigemptyset(&pipe_signal);
+    sigaddset(&pipe_signal, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &pipe_signal, &saved);
+    int64_t n = or_errno(TEMP_FAILURE_RETRY(write(fd, data, size)));
+    if (n != (int64_t)size && !sigismember(&saved, SIGPIPE))
+        sigtimedwait(&pipe_signal, NULL, &(struct timespec){ 0 });
+    pthread_sigmask(SIG_SETMASK, &saved, NULL);
+    return n;
+}
+
+int file_write(const struct gostd_file *file, const void *data, size_t size, struct error *error)
+{
+    for (size_t done = 0; done < size;) {
+        const char *rest = (const char *)data + done;
+        int64_t n = is_descriptor(file) ? write_without_sigpipe((int)file->fd, rest, size - done)
+                    : file->write       ? file->write(file->user, rest, size - done)
+                                        : -EBADF;
+        if (n <= 0 || (uint64_t)n > size - done)
+            return report(n, "write", error);
+        done += (size_t)n;
+    }
+    return 0;
+}
+
+int64_t file_seek(const struct gostd_file *file, int64_t offset, int whence, struct error *error)
+{
+    int64_t position = is_descriptor(file) ? or_errno(lseek((int)file->fd, offset, whence))
+                       : file->seek        ? file->seek(file->user, offset, whence)
+                                           : -ESPIPE;
+
+    return position < 0 ? report(position, "seek in", error) : position;
+}
