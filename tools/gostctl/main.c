@@ -14,6 +14,10 @@
 /* In the order of the help. */
 /* clang-format off */
 static const struct command *const commands[] = {
+    &command_seal,
+    &command_open,
+    &command_inspect,
+    &command_rekey,
     &command_keygen,
     &command_encrypt,
     &command_decrypt,

@@ -1,0 +1,124 @@
+/* open.c - gostctl open. */
+#include "daemon/base/cleanup.h"
+#include "daemon/base/macros.h"
+#include "tools/gostctl/command.h"
+#include "tools/gostctl/progress.h"
+#include "tools/gostctl/sealing.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+static const struct flag flag_offset = { "offset", 0, "BYTES", "start at this offset of the plaintext" };
+static const struct flag flag_length = { "length", 0, "BYTES", "give at most this much" };
+static const struct flag flag_salvage = { "salvage", 0, NULL, "keep every whole chunk of a cut or damaged file" };
+
+static int64_t read_input(void *user, void *data, size_t size)
+{
+    struct sealing *sealing = user;
+    return input_read(&sealing->input, data, size, NEVER, &sealing->io_error);
+}
+
+static int64_t seek_input(void *user, int64_t offset, int whence)
+{
+    struct sealing *sealing = user;
+    off_t position = lseek(sealing->input.fd, offset, whence);
+
+    sealing->input.ended &= position < 0;
+    return position < 0 ? -errno : position;
+}
+
+/* A part of the plaintext must not replace the only copy of the rest. */
+static int check_input_is_kept(const struct sealing *sealing, struct error *error)
+{
+    const char *path = flag_text(sealing->arguments, &flag_output);
+    struct stat input, output;
+
+    if (path && stat(path, &output) == 0 && fstat(sealing->input.fd, &input) == 0 && S_ISREG(input.st_mode) &&
+        input.st_dev == output.st_dev && input.st_ino == output.st_ino)
+        return fail(error, EINVAL, "%s is also the input, and would be replaced by a part of it", path);
+    return 0;
+}
+
+static int start_opener(struct sealing *sealing, bool salvage, struct error *error)
+{
+    const struct gostd_file file = { .size = sizeof file, .user = sealing, .read = read_input, .seek = seek_input };
+
+    sealing->options.flags = salvage ? GOSTD_SALVAGE : 0;
+    int r = sealing->local ? opener_new(sealing->local, &file, salvage, &sealing->opener)
+                           : gostd_opener_new(sealing->connection, &sealing->options, &file, &sealing->opener);
+    return sealing_header_failure(sealing_check(sealing, r, error));
+}
+
+/* Returns 1 if a salvage has met damage, and said so. */
+static int copy_range(struct sealing *sealing, uint64_t end, bool salvage, struct error *error)
+{
+    CLEANUP(progress_end)
+    struct progress progress = progress_start(MIN(sealing->input.size, end), sealing->output.fd);
+    bool damaged = false;
+
+    for (uint64_t at; (at = gostd_opener_tell(sealing->opener)) < end;) {
+        const void *data;
+        size_t size;
+        int r = sealing_check(sealing, gostd_opener_view(sealing->opener, end - at, &data, &size), error);
+
+        if (r == -EBADMSG && salvage) {
+            progress_end(&progress);
+            fprintf(stderr, "gostctl: %s\n", error->text);
+            damaged = true;
+            continue;
+        }
+        if (r < 0 || size == 0)
+            return r < 0 ? r : damaged;
+        uint64_t start = MIN(gostd_opener_tell(sealing->opener) - size, end);
+        if (start > at)
+            fprintf(stderr, "gostctl: %" PRIu64 " bytes at plaintext offset %" PRIu64 " are lost, and left out\n",
+                    start - at, at);
+        r = output_write(&sealing->output, data, MIN(size, end - start), error);
+        if (r < 0)
+            return r;
+        progress_add(&progress, size);
+    }
+    return damaged;
+}
+
+static int run_open(const struct arguments *arguments, struct error *error)
+{
+    CLEANUP(sealing_close) struct sealing sealing = SEALING_CLOSED;
+    bool salvage = flag_given(arguments, &flag_salvage);
+    uint64_t offset = 0, length = UINT64_MAX;
+    int r = flag_size(arguments, &flag_offset, &offset, error);
+
+    if (r >= 0)
+        r = flag_size(arguments, &flag_length, &length, error);
+    if (r >= 0)
+        r = sealing_start(&sealing, arguments, error);
+    if (r >= 0)
+        r = start_opener(&sealing, salvage, error);
+    if (r >= 0 && (salvage || offset > 0 || length < UINT64_MAX))
+        r = check_input_is_kept(&sealing, error);
+    if (r >= 0)
+        r = sealing_check(&sealing, gostd_opener_seek(sealing.opener, offset), error);
+    if (r >= 0)
+        r = sealing_open_output(&sealing, error);
+    if (r < 0)
+        return r;
+
+    int damaged = copy_range(&sealing, offset + MIN(length, UINT64_MAX - offset), salvage, error);
+    if (damaged == -EBADMSG)
+        return fail(error, EBADMSG, "%s; --salvage keeps every whole chunk", error->text);
+    r = damaged < 0 ? damaged : output_commit(&sealing.output, error);
+    if (r >= 0 && damaged)
+        return fail(error, EBADMSG, "salvaged %" PRIu64 " verified bytes of a damaged file", sealing.output.size);
+    return r;
+}
+
+const struct command command_open = {
+    .name = "open",
+    .summary = "verify and decrypt a sealed file, or a range of it",
+    .synopsis = "[--key-file FILE] [--offset BYTES] [--length BYTES] [--salvage] [-i IN] [-o OUT]",
+    .notes = "The daemon finds its key by the fingerprint in the file. With --key-file no daemon is needed.\n"
+             "Only verified bytes come out. Damage is exit status 3, and leaves no OUT unless --salvage is given.\n",
+    .flags = FLAGS(&flag_key_file, &flag_offset, &flag_length, &flag_salvage, &flag_engine, &flag_input, &flag_output),
+    .run = run_open,
+};
