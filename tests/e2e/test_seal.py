@@ -1,0 +1,221 @@
+"""gostctl seal, open and inspect: with a key file and no daemon, and with a named key on each engine."""
+
+import os
+import pty
+import select
+import signal
+import struct
+import tempfile
+import termios
+from fcntl import ioctl
+
+import harness
+import sealed_reader
+from harness import KEY, gostctl, random_bytes, wait_until
+
+HEADER, CELL, CHUNK = 8192, 65536, 65504
+FIXTURES = harness.ROOT / "tests/fixtures/sealed-v1"
+
+
+def feed(process, data):
+    """Returns once the process has read it all."""
+    process.stdin.write(data)
+    wait_until(lambda: not struct.unpack("i", ioctl(process.stdin, termios.FIONREAD, bytes(4)))[0], "a read")
+
+
+class Sealing:
+    """Tests for every way to seal. A subclass gives run_gostctl(), start() and the two lists of options."""
+
+    def seal(self, data, *options, **how):
+        return self.run_gostctl("seal", *self.to_seal, *options, input=data, **how)
+
+    def open(self, sealed, *options, **how):
+        return self.run_gostctl("open", *self.to_open, *options, input=sealed, **how)
+
+    def test_every_size_comes_back_exactly(self):
+        for size in (0, 1, 15, 16, 17, CHUNK - 1, CHUNK, CHUNK + 1, 7 * 2**20 + 3):
+            with self.subTest(size=size):
+                data = random_bytes(size)
+                sealed = self.write("sealed", self.seal(data).stdout)
+                self.assertSameBytes(self.open(b"", "-i", sealed).stdout, data)
+                self.assertSameBytes(gostctl("open", "--key-file", self.key_file, "-i", sealed).stdout, data)
+                self.assertLessEqual(sealed.stat().st_size, HEADER + size + 32 * (size // CHUNK + 1))
+
+    def test_the_second_reader_opens_what_we_seal(self):
+        data = random_bytes(CHUNK + 100)
+        self.assertSameBytes(sealed_reader.open_sealed(KEY, self.seal(data).stdout), data)
+
+    def test_each_file_has_its_own_key(self):
+        files = [self.seal(b"the same").stdout for _ in range(3)]
+        self.assertEqual(len({sealed_reader.file_key(KEY, sealed) for sealed in files}), 3)
+        self.assertEqual(len({sealed[32:48] for sealed in files}), 3)
+
+    def test_version_1_files_still_open(self):
+        texts = {"empty": b"", "short": b"sealed by gostd 1.0\n", "flushed": bytes(i % 251 for i in range(66000))}
+        for name, text in {**texts, "rekeyed": texts["short"], "rekey-interrupted": texts["short"]}.items():
+            with self.subTest(name):
+                self.assertSameBytes(self.open(b"", "-i", FIXTURES / f"{name}.sealed").stdout, text)
+
+    def test_damage_is_status_3_with_its_place_and_no_output(self):
+        good = self.seal(random_bytes(3 * CHUNK + 50)).stdout
+        header, cells = good[:HEADER], [good[at : at + CELL] for at in range(HEADER, len(good), CELL)]
+        other = self.seal(random_bytes(3 * CHUNK + 50)).stdout
+
+        def flip(at):
+            return good[:at] + bytes([good[at] ^ 4]) + good[at + 1 :]
+
+        for name, bad, message in (
+            ("wrapped key", flip(60), "wrap record at offset 0"),
+            ("blank block", flip(6000), "offset 6000"),
+            ("text", flip(HEADER + CELL + 99), f"offset {HEADER + CELL} "),
+            ("cut at a chunk", good[: HEADER + CELL], f"end is missing.* offset {HEADER + CELL} "),
+            ("cut in the tag", good[:-1], f"end is missing.* offset {len(good) - 1} "),
+            ("cut in the header", good[:100], "offset 100"),
+            ("swapped", header + cells[1] + cells[0] + cells[2] + cells[3], f"out of place at offset {HEADER} "),
+            ("repeated", header + cells[0] + b"".join(cells), f"out of place at offset {HEADER + CELL} "),
+            ("from another file", good[: HEADER + CELL] + other[HEADER + CELL :], f"offset {HEADER + CELL} "),
+            ("appended", good + b"\n", f"follow the end mark at offset {len(good)} "),
+            ("newer", good[:14] + b"\2" + good[15:], "version 2.*newer"),
+            ("not sealed", random_bytes(20000), "not a sealed file"),
+            ("empty", b"", "not a sealed file"),
+        ):
+            with self.subTest(name):
+                result = self.open(b"", "-i", self.write("bad", bad), "-o", self.folder / "out", status=3)
+                self.assertRegex(result.stderr, message)
+                self.assertEqual(os.listdir(self.folder), ["bad"])
+
+    def test_a_file_under_another_key_names_its_fingerprint(self):
+        sealed = gostctl("seal", "--key-file", self.write("other.key", bytes(32))).stdout
+        self.assertIn(sealed_reader.fingerprint(bytes(32)).hex(), self.open(sealed, status=3).stderr)
+
+    def test_ranges_from_a_file_and_from_a_pipe(self):
+        data = random_bytes(5 * CHUNK)
+        sealed = self.seal(data).stdout
+        path = self.write("sealed", sealed)
+        for offset, length in ((0, 0), (CHUNK - 1, 2), (100000, 150000), (len(data) - 1, 9), (len(data) + 1, 9)):
+            with self.subTest(offset=offset, length=length):
+                options, expected = ("--offset", offset, "--length", length), data[offset : offset + length]
+                self.assertSameBytes(self.open(b"", "-i", path, *options).stdout, expected)
+                self.assertSameBytes(self.open(sealed, *options).stdout, expected)
+        self.open(sealed[:-40], "--offset", len(data) + 1, status=3)
+
+    def test_salvage_keeps_every_whole_chunk_and_says_what_is_lost(self):
+        data = random_bytes(5 * CHUNK)
+        bad = bytearray(self.seal(data).stdout[:-1000])
+        bad[HEADER + CELL + 77] ^= 1
+        result = self.open(bytes(bad), "--salvage", "-o", self.folder / "out", status=3)
+        self.assertSameBytes((self.folder / "out").read_bytes(), data[:CHUNK] + data[2 * CHUNK : 4 * CHUNK])
+        self.assertIn(f"{CHUNK} bytes at plaintext offset {CHUNK} are lost", result.stderr)
+        self.assertIn("the end is missing", result.stderr)
+        self.assertEqual(self.open(self.seal(b"whole").stdout, "--salvage").stdout, b"whole")
+
+    def test_live_seals_what_was_read_on_sigterm(self):
+        path, data = self.folder / "live", random_bytes(3000)
+        with self.start("seal", *self.to_seal, "--live", "--flush-after", "1h", "-o", path) as process:
+            feed(process, data)
+            process.terminate()
+            self.assertEqual(process.wait(harness.TIMEOUT), 0)
+        self.assertSameBytes(self.open(path.read_bytes()).stdout, data)
+
+    def test_live_flushes_so_that_a_kill_loses_nothing_older(self):
+        path, data = self.folder / "live", random_bytes(3 * 1001)
+        with self.start("seal", *self.to_seal, "--live", "--flush-after", "10ms", "-o", path) as process:
+            for count in (1, 2, 3):
+                feed(process, data[1001 * (count - 1) : 1001 * count])
+                wait_until(lambda count=count: path.stat().st_size == HEADER + 1040 * count, "a flush")
+            process.kill()
+        self.open(path.read_bytes(), status=3)
+        result = self.open(path.read_bytes(), "--salvage", status=3)
+        self.assertSameBytes(result.stdout, data)
+        self.assertIn("the end is missing", result.stderr)
+
+    def test_a_live_stream_comes_out_of_open_before_it_ends(self):
+        sealer = self.start("seal", *self.to_seal, "--live", "--flush-after", "10ms")
+        with sealer, self.start("open", *self.to_open, stdin=sealer.stdout) as opener:
+            sealer.stdin.write(b"first")
+            ready = select.select([opener.stdout], [], [], harness.TIMEOUT)[0]
+            sealer.stdin.close()
+            self.assertTrue(ready)
+            self.assertEqual((opener.stdout.read(), opener.wait()), (b"first", 0))
+
+    def test_a_signal_leaves_no_half_backup(self):
+        path = self.write("backup", b"the earlier one")
+        for number, output in ((signal.SIGTERM, ("-o", path)), (signal.SIGINT, ())):
+            with open(self.folder / "stdout", "wb") as stdout:
+                process = self.start("seal", *self.to_seal, *output, stdout=stdout)
+            with self.subTest(number), process:
+                feed(process, random_bytes(3 * CHUNK))
+                process.send_signal(number)
+                process.stdin.close()
+                self.assertEqual(process.wait(harness.TIMEOUT), 1)
+        self.assertEqual(path.read_bytes(), b"the earlier one")
+        self.assertEqual(sorted(os.listdir(self.folder)), ["backup", "stdout"])
+        self.assertIn("the end is missing", self.open((self.folder / "stdout").read_bytes(), status=3).stderr)
+
+
+class KeyFile(Sealing, harness.TestCase):
+    run_gostctl, start = staticmethod(gostctl), staticmethod(harness.start_gostctl)
+
+    def setUp(self):
+        super().setUp()
+        self.to_seal = self.to_open = ("--key-file", self.key_file)
+
+    def test_the_second_reader_opens_the_fixtures_and_can_refuse(self):
+        sealed = (FIXTURES / "flushed.sealed").read_bytes()
+        self.assertSameBytes(sealed_reader.open_sealed(KEY, sealed), bytes(i % 251 for i in range(66000)))
+        sealed = (FIXTURES / "rekeyed.sealed").read_bytes()
+        self.assertEqual(sealed_reader.open_sealed(KEY, sealed), b"sealed by gostd 1.0\n")
+        self.assertRaises(ValueError, sealed_reader.open_sealed, KEY, sealed[:-1] + bytes([sealed[-1] ^ 1]))
+
+    def test_inspect_needs_no_key(self):
+        sealed = self.seal(bytes(100000)).stdout
+        shown = gostctl("inspect", self.write("whole", sealed)).stdout.decode()
+        self.assertRegex(shown, f"(?s)version 1.*{sealed_reader.fingerprint(KEY).hex()}.*100000 bytes.*present")
+        shown = gostctl("inspect", self.write("cut", sealed[:-1]), status=3).stdout.decode()
+        self.assertRegex(shown, f"(?s){CHUNK} bytes.*missing")
+        self.assertIn("not a sealed file", gostctl("inspect", self.key_file, status=3).stderr)
+
+    def test_a_file_can_be_sealed_and_opened_in_place_but_not_cut_down(self):
+        path = self.write("file", b"in place")
+        self.seal(b"", "-i", path, "-o", path)
+        for option in (("--salvage",), ("--length", 1)):
+            self.open(b"", *option, "-i", path, "-o", path, status=2)
+        self.open(b"", "-i", path, "-o", path)
+        self.assertEqual(path.read_bytes(), b"in place")
+
+    def test_live_never_replaces_a_file(self):
+        path = self.write("live", b"yesterday")
+        self.assertNotEqual(self.seal(b"today", "--live", "-o", path, status=None).returncode, 0)
+        self.assertEqual(path.read_bytes(), b"yesterday")
+
+    def test_a_full_disk_is_named(self):
+        self.assertIn("/dev/full", self.seal(b"data", "-o", "/dev/full", status=1).stderr)
+
+    def test_bad_usage_is_status_2(self):
+        gostctl("seal", status=2)
+        self.seal(b"", "--key", "archive", status=2)
+        self.seal(b"", "--flush-after", "1s", status=2)
+        self.assertIn("32 hex digits", gostctl("seal", "--key-file", self.write("half", b"a" * 32), status=2).stderr)
+        terminal = pty.openpty()
+        for fd in terminal:
+            self.addCleanup(os.close, fd)
+        self.assertIn("terminal", self.seal(b"", stdout=terminal[1], status=2).stderr)
+
+
+@harness.on_each_engine
+class NamedKey(Sealing, harness.DaemonTestCase):
+    @classmethod
+    def setUpClass(cls):
+        allow = {"seal": [os.getuid()], "open": [os.getuid()]}
+        cls.config = {"keys": [{"name": "archive", "file": private_file(cls, KEY), "use": "seal", "allow": allow}]}
+        super().setUpClass()
+        cls.run_gostctl, cls.start = cls.daemon.gostctl, cls.daemon.start_gostctl
+        cls.to_open = ("--engine", cls.engine)
+        cls.to_seal = ("--key", "archive", *cls.to_open)
+
+
+def private_file(cls, contents):
+    with tempfile.NamedTemporaryFile(delete=False) as file:
+        cls.addClassCleanup(os.unlink, file.name)
+        file.write(contents)
+    return file.name

@@ -1,0 +1,122 @@
+#include "tests/support/sealed.h"
+
+#include "daemon/base/macros.h"
+#include "tests/support/suite.h"
+#include "tools/gostctl/local_backend.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+const uint8_t sealing_key[KEY_BYTES] = "the key of every sealed sample.";
+
+uint8_t sample_byte(uint64_t offset)
+{
+    return (uint8_t)(offset * 0x9e3779b97f4a7c15 >> 56);
+}
+
+static int64_t append(void *user, const void *data, size_t size)
+{
+    return (int64_t)fwrite(data, 1, size, user);
+}
+
+static int64_t read_memory(void *user, void *data, size_t size)
+{
+    struct memory_file *file = user;
+
+    size = MIN(size, file->is_pipe ? 1001 : SIZE_MAX);
+    size = file->position < file->size ? MIN(size, file->size - file->position) : 0;
+    if (size > 0)
+        memcpy(data, file->bytes + file->position, size);
+    file->position += size;
+    file->bytes_read += size;
+    return (int64_t)size;
+}
+
+static int64_t seek_memory(void *user, int64_t offset, int whence)
+{
+    struct memory_file *file = user;
+
+    file->position = (size_t)offset + (whence == SEEK_END ? file->size : whence == SEEK_CUR ? file->position : 0);
+    return (int64_t)file->position;
+}
+
+static struct backend *backend_for(const uint8_t key[KEY_BYTES])
+{
+    struct backend *backend;
+    struct error error;
+
+    if (local_backend_new(key, &backend, &error) < 0)
+        ck_abort_msg("%s", error.text);
+    return backend;
+}
+
+struct memory_file seal_sample(size_t size, size_t flush_every)
+{
+    struct memory_file sealed = { 0 };
+    char *bytes = NULL;
+    FILE *stream = open_memstream(&bytes, &sealed.size);
+    const struct gostd_file file = { .size = sizeof file, .user = stream, .write = append };
+    uint8_t *text = malloc(size + 1);
+    gostd_sealer *sealer;
+
+    for (size_t i = 0; i < size; i++)
+        text[i] = sample_byte(i);
+    ck_assert_int_eq(sealer_new(backend_for(sealing_key), &file, &sealer), 0);
+    for (size_t at = 0, step = flush_every ? flush_every : size; at < size; at += step) {
+        ck_assert_int_eq(gostd_sealer_write(sealer, text + at, MIN(step, size - at)), 0);
+        if (flush_every)
+            ck_assert_int_eq(gostd_sealer_flush(sealer), 0);
+    }
+    ck_assert_int_eq(gostd_sealer_finish(sealer), 0);
+    gostd_sealer_free(sealer);
+    free(text);
+    fclose(stream);
+    sealed.bytes = (uint8_t *)bytes;
+    return sealed;
+}
+
+struct gostd_file memory_file_functions(struct memory_file *file)
+{
+    file->position = file->bytes_read = 0;
+    return (struct gostd_file){
+        .size = sizeof(struct gostd_file), .user = file, .read = read_memory, .seek = file->is_pipe ? NULL : seek_memory
+    };
+}
+
+int open_sample(struct memory_file *file, const uint8_t key[KEY_BYTES], bool salvage, gostd_opener **ret)
+{
+    const struct gostd_file functions = memory_file_functions(file);
+    return opener_new(backend_for(key), &functions, salvage, ret);
+}
+
+int read_sample(gostd_opener *opener, size_t *count)
+{
+    for (;;) {
+        const void *data;
+        size_t size;
+        int r = gostd_opener_view(opener, SIZE_MAX, &data, &size);
+
+        if (r < 0 || size == 0)
+            return r;
+        for (size_t i = 0, start = gostd_opener_tell(opener) - size; i < size; i++)
+            if (((const uint8_t *)data)[i] != sample_byte(start + i))
+                ck_abort_msg("a wrong byte at offset %zu", start + i);
+        *count += size;
+    }
+}
+
+int verify_sample(struct memory_file *file, const uint8_t key[KEY_BYTES], size_t *ret_count)
+{
+    gostd_opener *opener = NULL;
+    int r = open_sample(file, key, false, &opener);
+
+    *ret_count = 0;
+    if (r >= 0)
+        r = read_sample(opener, ret_count);
+    if (opener && gostd_opener_tell(opener) != *ret_count)
+        ck_abort_msg("bytes were skipped");
+    gostd_opener_free(opener);
+    return r;
+}

@@ -1,0 +1,29 @@
+/* sealed.h - sealed files in memory, made and read without a daemon. */
+#pragma once
+
+#include "tools/libgostd/sealed_backend.h"
+
+struct memory_file {
+    uint8_t *bytes;
+    size_t size, position;
+    size_t bytes_read;
+    bool is_pipe; /* It cannot seek, and gives a few bytes at a time. */
+};
+
+extern const uint8_t sealing_key[KEY_BYTES];
+
+/* The plaintext of every sample: each byte depends on its offset. */
+uint8_t sample_byte(uint64_t offset);
+
+/* Seals `size` bytes, with a flush after every `flush_every` unless that is 0. The caller frees `bytes`. */
+struct memory_file seal_sample(size_t size, size_t flush_every);
+
+/* From the start of the file. */
+struct gostd_file memory_file_functions(struct memory_file *file);
+int open_sample(struct memory_file *file, const uint8_t key[KEY_BYTES], bool salvage, gostd_opener **ret);
+
+/* Reads until the end or an error, and fails the test on a wrong byte. Adds to *count. */
+int read_sample(gostd_opener *opener, size_t *count);
+
+/* Opens and reads the whole file. */
+int verify_sample(struct memory_file *file, const uint8_t key[KEY_BYTES], size_t *ret_count);

@@ -1,0 +1,143 @@
+/* Rekeying on a simulated disk, whose power is cut in every state that the writes so far allow. */
+#include "tools/libgostd/rekey.h"
+#include "daemon/base/macros.h"
+#include "daemon/seal/seal.h"
+#include "tests/support/sealed.h"
+#include "tests/support/suite.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { TEXT_BYTES = 100, BLOCK = SEALED_BLOCK_BYTES };
+
+static const uint8_t keys[][KEY_BYTES] = { "the second key", "the third key" };
+
+static struct {
+    struct memory_file file; /* Its header is what has been synced. */
+    const uint8_t *old_key, *new_key;
+    size_t cuts, syncs_left;
+} disk;
+
+static bool opens_under(const uint8_t *key)
+{
+    size_t count;
+    return verify_sample(&disk.file, key, &count) == 0 && count == TEXT_BYTES;
+}
+
+static void cut_power(void)
+{
+    disk.cuts++;
+    if (!opens_under(sealing_key) && !opens_under(keys[0]) && !opens_under(keys[1]))
+        ck_abort_msg("cut %zu lost the file: %s", disk.cuts, gostd_last_error());
+}
+
+/* A block in flight may be torn at any byte and from either end, or be rubbish. */
+static void tear(uint8_t *block, const uint8_t *written)
+{
+    uint8_t before[BLOCK];
+    uint64_t seed = 5;
+
+    memcpy(before, block, BLOCK);
+    for (size_t at = 0; at <= BLOCK; at += at < 128 ? 1 : 128) {
+        memcpy(mempcpy(block, written, at), before + at, BLOCK - at);
+        cut_power();
+        memcpy(mempcpy(block, before, at), written + at, BLOCK - at);
+        cut_power();
+    }
+    fill_random(block + 512, BLOCK - 512, &seed);
+    cut_power();
+    fill_random(block, BLOCK, &seed);
+    cut_power();
+    memset(block, 0, BLOCK);
+    cut_power();
+}
+
+/* Stands in for libc's. Blocks that are in flight together are all left spoilt before any is made good. */
+int fdatasync(int fd) // NOLINT(readability-inconsistent-declaration-parameter-name)
+{
+    uint8_t cached[SEALED_HEADER_BYTES];
+
+    if (disk.syncs_left-- == 0) {
+        errno = EIO;
+        return -1;
+    }
+    ck_assert_int_eq(pread(fd, cached, sizeof cached, 0), sizeof cached);
+    for (size_t at = 0; at < sizeof cached; at += BLOCK)
+        if (memcmp(disk.file.bytes + at, cached + at, BLOCK) != 0)
+            tear(disk.file.bytes + at, cached + at);
+    memcpy(disk.file.bytes, cached, sizeof cached);
+    return 0;
+}
+
+static int rewrap(const struct rewrapper *rewrapper, const struct sealed_record *record, struct sealed_record *ret,
+                  struct error *error)
+{
+    struct seal_secrets secrets = { .nonce = "any nonce" };
+    int r = seal_unwrap(gost_impl_find(NULL), disk.old_key, record, secrets.file_key, error);
+
+    (void)rewrapper;
+    if (r >= 0)
+        seal_wrap(gost_impl_find(NULL), disk.new_key, &secrets, ret);
+    return r;
+}
+
+static int rekey(int fd, const uint8_t *old_key, const uint8_t *new_key, size_t syncs)
+{
+    struct error error;
+
+    disk.old_key = old_key;
+    disk.new_key = new_key;
+    disk.syncs_left = syncs;
+    return rekey_file(fd, &(struct rewrapper){ rewrap }, &error);
+}
+
+static int make_file(void)
+{
+    int fd = memfd_create("sealed", 0);
+
+    disk.file = seal_sample(TEXT_BYTES, 0);
+    ck_assert_int_eq(write(fd, disk.file.bytes, disk.file.size), disk.file.size);
+    return fd;
+}
+
+START_TEST(a_power_cut_at_any_moment_leaves_the_file_openable)
+{
+    int fd = make_file();
+
+    ck_assert_int_eq(rekey(fd, sealing_key, keys[0], SIZE_MAX), 0);
+    ck_assert(opens_under(keys[0]) && !opens_under(sealing_key));
+    ck_assert_int_eq(rekey(fd, keys[0], keys[1], SIZE_MAX), 0);
+    ck_assert(opens_under(keys[1]) && !opens_under(keys[0]));
+    ck_assert_uint_gt(disk.cuts, 1000);
+}
+END_TEST
+
+START_TEST(an_interrupted_rekey_goes_on_from_either_key)
+{
+    int fd = make_file();
+
+    ck_assert_int_eq(rekey(fd, sealing_key, keys[0], 1), -EIO); /* The new record is written, and not synced. */
+    ck_assert_int_eq(rekey(fd, _i ? sealing_key : keys[0], keys[1], SIZE_MAX), 0);
+    ck_assert(opens_under(keys[1]) && !opens_under(keys[0]) && !opens_under(sealing_key));
+}
+END_TEST
+
+START_TEST(a_refused_rekey_writes_nothing)
+{
+    int fd = make_file();
+
+    ck_assert_int_eq(rekey(fd, keys[0], keys[1], SIZE_MAX), -ENOKEY);
+    ck_assert_int_eq(fdatasync(fd), 0);
+    ck_assert_uint_eq(disk.cuts, 0);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_test(tests, a_power_cut_at_any_moment_leaves_the_file_openable);
+    tcase_add_loop_test(tests, an_interrupted_rekey_goes_on_from_either_key, 0, 2);
+    tcase_add_test(tests, a_refused_rekey_writes_nothing);
+}
