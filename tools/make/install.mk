@@ -18,13 +18,13 @@ $(BUILD)/man/gostctl.1:    SUMMARY := encrypt, seal and inspect through the GOST
 $(BUILD)/man/libgostd.3:   SUMMARY := client library of the GOST encryption daemon
 $(BUILD)/man/gostd.yaml.5: SUMMARY := configuration of the GOST encryption daemon
 $(BUILD)/man/gostd.8:      SUMMARY := GOST encryption daemon for the GPU and the CPU
-$(BUILD)/man/gostctl.1:    docs/gostctl.md
+$(BUILD)/man/gostctl.1:    docs/gostctl.md docs/sealing.md
 $(BUILD)/man/libgostd.3:   docs/library.md tools/libgostd/gostd.h
 $(BUILD)/man/gostd.yaml.5: docs/configuration.md
 $(BUILD)/man/gostd.8:      docs/daemon.md
 $(MAN_PAGES): tools/install/man-page
 	@tools/install-packages man && mkdir -p $(@D)
-	tools/install/man-page $(@F) $(VERSION) '$(SUMMARY)' $(filter %.h,$^) <$(filter %.md,$^) >$@
+	tools/install/man-page $(@F) $(VERSION) '$(SUMMARY)' $(filter %.md %.h,$^) >$@
 
 # The files that name other files get this installation's folders.
 RELOCATE = sed -e 's|/usr/bin/gost|$(BINDIR)/gost|g; s|/etc/gostd|$(SYSCONFDIR)/gostd|g' \
