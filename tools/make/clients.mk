@@ -1,0 +1,15 @@
+# Programs that the tests run against the shared library, as a user's would be linked.
+CLIENTS := $(BUILD)/clients/example $(BUILD)/clients/version1
+
+$(BUILD)/clients/example: $(BUILD)/obj/tools/examples/client.o
+$(BUILD)/clients/version1: $(BUILD)/obj/tests/interface/version1.o
+$(CLIENTS): $(BUILD)/libgostd.so
+	@mkdir -p $(@D)
+	$(LINK) -L$(BUILD) -lgostd -Wl,-rpath,'$$ORIGIN/..'
+
+$(BUILD)/obj/tools/examples/%.o: LANGUAGE_FLAGS += -Itools/libgostd
+
+# It fills structures by position, so that a field which moves is noticed.
+$(BUILD)/obj/tests/interface/%.o: WARNING_FLAGS += -Wno-missing-field-initializers
+
+test-programs: $(CLIENTS)
