@@ -1,0 +1,60 @@
+"""Runs each example in tools/examples. tests/systemd runs the backup's timer."""
+
+import io
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import tarfile
+
+from harness import ROOT, TIMEOUT, TestCase, environment, program, random_bytes, wait_until
+from hosted import LIBRARY, PACKAGE, require_loadable, seal_key
+
+EXAMPLES = ROOT / "tools/examples"
+
+
+class Examples(TestCase):
+    def setUp(self):
+        super().setUp()
+        self.daemon = self.start_daemon({"keys": [seal_key("archive", self.key_file)]})
+        gostctl = self.write("../gostctl", f'#!/bin/sh\nexec {shlex.join(program("gostctl"))} "$@"\n'.encode(), 0o755)
+        found = {"PATH": f"{gostctl.parent}:{os.environ['PATH']}", "PYTHONPATH": PACKAGE, "GOSTD_LIBRARY": LIBRARY}
+        self.env = environment(self.daemon.socket, found)
+
+    def run_example(self, *command, fails=False):
+        result = subprocess.run(command, env=self.env, cwd=self.folder, capture_output=True, text=True, timeout=TIMEOUT)
+        self.assertEqual(result.returncode != 0, fails, result.stderr)
+        return result.stdout
+
+    def test_c_client(self):
+        output = self.run_example(*program("clients/example"), "hello")
+        self.assertRegex(output, "^21 bytes with the tag decrypt to: hello\nwith one bit changed: .+\n$")
+
+    def test_python_client(self):
+        require_loadable()
+        self.assertEqual(self.run_example(sys.executable, EXAMPLES / "client.py", "archive", "log"), "9999,23\n")
+
+    def test_backup(self):
+        (self.folder / "source").mkdir()
+        data = self.write("source/a file", random_bytes(200000)).read_bytes()
+        self.run_example(EXAMPLES / "gostd-backup", "archive", "source", ".")
+        (archive,) = self.folder.glob("*.sealed*")
+        with tarfile.open(fileobj=io.BytesIO(self.daemon.gostctl("open", "-i", archive).stdout)) as tar:
+            self.assertSameBytes(tar.extractfile("./a file").read(), data)
+
+    def test_a_failed_tar_leaves_no_archive(self):
+        self.run_example(EXAMPLES / "gostd-backup", "archive", "absent", ".", fails=True)
+        self.assertEqual(os.listdir(self.folder), [])
+
+    def test_live_stream(self):
+        path, feed = self.folder / "recording", self.folder / "feed"
+        os.mkfifo(feed)
+        command = [EXAMPLES / "record-live", "archive", path, "cat", feed]
+        with subprocess.Popen(command, env=self.env) as recorder, open(feed, "wb", buffering=0) as source:
+            source.write(b"first frame")
+            salvage = ("open", "--salvage", "-i", path)
+            wait_until(lambda: self.daemon.gostctl(*salvage, status=None).stdout == b"first frame", "the frame")
+            recorder.send_signal(signal.SIGTERM)
+            self.assertEqual(recorder.wait(TIMEOUT), 0)
+        self.assertEqual(self.daemon.gostctl("open", "-i", path).stdout, b"first frame")
