@@ -17,6 +17,8 @@
 
 enum { READY_TIMEOUT_MS = 200000, POLL_MS = 50 };
 
+static const char *binary = "gostd";
+
 static const char *setting(const char *name, const char *otherwise)
 {
     const char *value = getenv(name);
@@ -36,7 +38,7 @@ static void execute(const struct daemon *daemon, const char *notify_socket)
     setenv("NOTIFY_SOCKET", notify_socket, 1);
     execl("/bin/sh", "sh", "-c",
           "eval exec $GOSTD_TEST_WRAPPER $GOSTD_TEST_EMULATOR '\"$0\" --config \"$1/gostd.yaml\" >\"$1/log\" 2>&1'",
-          built("gostd"), daemon->folder, NULL);
+          built(binary), daemon->folder, NULL);
     _exit(EXIT_FAILURE);
 }
 
@@ -152,4 +154,14 @@ bool gpu_or_skip(const char *name)
     if (status != 0)
         skip_test(name, "no usable GPU");
     return status == 0;
+}
+
+bool double_or_skip(const char *name)
+{
+    bool emulated = setting("GOSTD_TEST_EMULATOR", NULL);
+
+    binary = "tests/gostd-double";
+    if (emulated)
+        skip_test(name, "the GPU double does not run under an emulator");
+    return !emulated;
 }

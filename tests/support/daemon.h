@@ -25,5 +25,8 @@ void daemon_restart(struct daemon *daemon);
 /* From add_tests(): true if GPU tests are to run. Otherwise it reports `name` as skipped. */
 bool gpu_or_skip(const char *name);
 
+/* The same for tests on the GPU double. Daemons started later are the double's build. */
+bool double_or_skip(const char *name);
+
 /* A path in the built tree. It lasts until the next call. */
 const char *built(const char *name);

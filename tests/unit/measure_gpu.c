@@ -1,5 +1,5 @@
 /* Every kind of path on a real GPU. Each checks its own bytes; no figure is judged here. */
-#include "tests/support/gpu.h"
+#include "tests/support/daemon.h"
 #include "tests/support/paths.h"
 #include "tests/support/suite.h"
 

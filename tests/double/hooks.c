@@ -1,0 +1,33 @@
+/* Where a test build of the daemon differs from the product. The linker puts these in the way: see trust.mk. */
+#include "daemon/base/clock.h"
+#include "daemon/engine/cuda_thread.h"
+#include "daemon/server/recovery.h"
+#include "tests/double/faults.h"
+
+__typeof__(cuda_thread_push) __real_cuda_thread_push, __wrap_cuda_thread_push;
+__typeof__(cuda_thread_add) __real_cuda_thread_add, __wrap_cuda_thread_add;
+__typeof__(recovery_delay_ns) __real_recovery_delay_ns, __wrap_recovery_delay_ns;
+
+void __wrap_cuda_thread_push(struct cuda_thread *thread, unsigned job)
+{
+    struct job *contents = &thread->ring->memory->jobs[job];
+
+    if (faults->trap && faults_pick(contents) && atomic_exchange(&faults->trap, 0))
+        contents->header.op = UINT8_MAX;
+    __real_cuda_thread_push(thread, job);
+}
+
+void __wrap_cuda_thread_add(struct cuda_thread *thread, struct chore *chore)
+{
+    if (faults->chore_deadline_ms)
+        chore->deadline_ns = faults->chore_deadline_ms * MILLISECOND;
+    __real_cuda_thread_add(thread, chore);
+}
+
+uint64_t __wrap_recovery_delay_ns(struct recovery *recovery, uint64_t now_ns)
+{
+    uint64_t proper_ns = __real_recovery_delay_ns(recovery, now_ns);
+
+    faults->proper_restart_delay_s = (unsigned)(proper_ns / SECOND);
+    return faults->restart_delay_ms ? faults->restart_delay_ms * MILLISECOND : proper_ns;
+}

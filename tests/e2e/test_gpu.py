@@ -1,0 +1,175 @@
+"""The resident kernel in service. Each class runs on a real GPU, and again on the double to show that it can pass."""
+
+import json
+import os
+import re
+import time
+import unittest
+from pathlib import Path
+
+import hosted
+from ciphers import IV_SIZES, is_parallel, iv_for
+from double import TEXT, FaultTestCase, gpu_status, status
+from harness import KEY, TIMEOUT, WRAPPER, Daemon, wait_until
+
+KNOWN_MESSAGE_BYTES = 8448 + 16
+BULK = ("-a", "kuznyechik-mgm", "--size", "500KiB", "--depth", 1)
+PACKETS = ("-a", "magma-mgm", "--batch", 20, "--size", 1400, "--inline", "--clients", 2)
+
+
+def on_gpu_and_double(cls):
+    for name in (cls.__name__ + "Gpu", cls.__name__ + "OnDouble"):
+        globals()[name] = type(name, (cls,), {"__module__": __name__})
+
+
+@on_gpu_and_double
+class Trap(FaultTestCase):
+    def trap_under_load(self, daemon, complaint="GPU failed|GPU is not in service"):
+        loads = [self.start_load(daemon, *BULK), self.start_load(daemon, *PACKETS)]
+        self.faults.victim_bytes, self.faults.trap = 100_000, 1
+        for load in loads:
+            self.assertEqual(load.wait(TIMEOUT), 1)
+            self.assertRegex(load.stderr.read().decode(), complaint)
+        self.assertGpuLeftLoudly(daemon, "kernel")
+
+    def test_in_mode_auto_the_cpu_takes_over(self):
+        daemon = self.start()
+        expected = self.encrypt(daemon, "gpu").stdout
+        self.trap_under_load(daemon)
+        self.assertSameBytes(self.encrypt(daemon, "auto").stdout, expected)
+        self.assertIn("not in service", self.encrypt(daemon, "gpu", status=1).stderr)
+        self.assertEqual(gpu_status(daemon)["state"], "failed")
+
+    def test_in_mode_required_the_daemon_exits_and_the_next_has_the_gpu(self):
+        daemon = self.start("required")
+        self.trap_under_load(daemon, "GPU failed|GPU is not in service|went away")
+        self.assertEqual(daemon.wait(), 1)
+        self.faults.broken = 0
+        daemon.start()
+        self.assertSameBytes(self.encrypt(daemon, "gpu").stdout, self.encrypt(daemon, "cpu").stdout)
+
+
+@on_gpu_and_double
+class UnderLoad(FaultTestCase):
+    def start_under_load(self, **options):
+        daemon = self.start_daemon(**options)
+        self.loads = [self.start_load(daemon, *BULK), self.start_load(daemon, *PACKETS)]
+        return daemon
+
+    def assertLoadWentOn(self, daemon):
+        served = gpu_status(daemon)["requests"]
+        wait_until(lambda: gpu_status(daemon)["requests"] > served + 10, "more requests")
+        self.assertEqual([load.stderr.read() for load in self.loads if load.poll() is not None], [])
+        self.assertEqual(gpu_status(daemon)["state"], "active")
+
+    def connect_as(self, gostd, daemon, uid):
+        os.seteuid(uid)
+        try:
+            return gostd.Connection(daemon.socket)
+        finally:
+            os.seteuid(0)
+
+    def test_a_slot_changes_hands_between_users(self):
+        if os.geteuid() != 0:
+            raise unittest.SkipTest("only root can be several users")
+        hosted.require_loadable()
+        gostd = hosted.import_gostd()
+        daemon = self.start_under_load(**self.options("required", slots=2))
+        daemon.socket.chmod(0o666)
+        gostd.Connection(daemon.socket).close()  # Loads the library while we may read it.
+        settings = {"key": KEY, "iv": bytes(8)}
+
+        for turn in range(12):
+            text = TEXT[turn : turn + 2**20]
+            with self.connect_as(gostd, daemon, 60_001 + turn // 2 % 2) as client:
+                wait_until(lambda: status(daemon)["pool"]["leased"] == 1, "the slot to come back")
+                with client.lease() as slot, slot.buffer as memory:
+                    self.assertSameBytes(bytes(memory), bytes(slot.size))
+                    memory[:] = text
+                    with client.stream("kuznyechik-ctr", engine="gpu", **settings) as stream:
+                        stream.finish_into(memory, memory)
+                    self.assertSameBytes(
+                        bytes(memory), client.encrypt("kuznyechik-ctr", text, engine="cpu", **settings)
+                    )
+        self.assertEqual(status(daemon)["pool"]["replaced"], 5, "one for each change of user, and none otherwise")
+        self.assertLoadWentOn(daemon)
+
+    def test_benchmarks_run_beside_clients(self):
+        options = self.options("required", idle_park="never")
+        options["config"]["benchmark"]["paths"] += [
+            {"name": "memfd", "kind": "copy", "memory": "memfd", "method": "kernel", "size": "1MiB", "repeats": 3},
+            {"name": "tables", "kind": "cipher", "tables": "shared", "blocks": 1000, "repeats": 3},
+            {"name": "resident", "kind": "service", "measure": "resident", "size": "4KiB", "repeats": 3},
+            {"name": "wake", "kind": "service", "measure": "wake", "size": "4KiB", "repeats": 3},
+        ]
+        daemon = self.start_under_load(**options)
+        for _ in range(2):
+            for result in json.loads(daemon.gostctl("bench", "--json").stdout)["results"]:
+                self.assertIn(result["verdict"], ("ok", "contended"), result)
+                self.assertEqual(result["samples"], 3)
+        self.assertLoadWentOn(daemon)
+
+
+@on_gpu_and_double
+class Service(FaultTestCase):
+    def test_idle_means_no_kernel_and_no_spinning(self):
+        def cpu_seconds():
+            fields = Path(f"/proc/{daemon.pid}/stat").read_text().rpartition(")")[2].split()
+            return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+        daemon = self.start(idle_park="200us")
+        self.encrypt(daemon, "gpu")
+        seen = []
+
+        def is_settled():
+            time.sleep(0.2)
+            seen.append(gpu_status(daemon))
+            return seen[-1]["kernel"] == "parked" and seen[-2:-1] == seen[-1:]
+
+        wait_until(is_settled, "the kernel to stay parked")
+        before = cpu_seconds()
+        time.sleep(1)
+        self.assertLessEqual(cpu_seconds() - before, 0.05)
+        self.assertEqual(gpu_status(daemon), seen[-1])
+
+    def test_known_answers_run_among_the_requests_at_under_a_hundredth_of_their_bytes(self):
+        daemon = self.start()
+        self.start_load(daemon, "-a", "magma-ctr", "--size", "512KiB", "--depth", 3)
+        before = gpu_status(daemon)
+        wait_until(lambda: gpu_status(daemon)["self_tests"] >= before["self_tests"] + 8, "known answers")
+        after = gpu_status(daemon)
+        known_bytes = (after["self_tests"] - before["self_tests"]) * KNOWN_MESSAGE_BYTES
+        self.assertLess(known_bytes, (after["bytes"] - before["bytes"]) / 100)
+
+
+@on_gpu_and_double
+class EveryOp(FaultTestCase):
+    """Light enough for compute-sanitizer: tools/platform/sanitize-gpu runs it so."""
+
+    ALGORITHMS = ["gost89", "gost89-cnt"]
+    ALGORITHMS += [name for name in IV_SIZES if name.endswith(("ecb", "cbc", "cfb", "ctr", "mgm")) and "89" not in name]
+
+    def check(self, daemon, algorithm):
+        """Runs for a whole SM, two to a job and the last one ragged; and runs for a warp, two tiles of them."""
+        words = ["-a", algorithm, "--key-file", self.key_file, "--iv", iv_for(algorithm).hex()]
+        text = TEXT[:20_003]
+        ciphertext = daemon.gostctl("encrypt", *words, "--engine", "cpu", input=text).stdout
+        for verb, given, expected in (("encrypt", text, ciphertext), ("decrypt", ciphertext, text)):
+            if not is_parallel(algorithm, verb):
+                continue
+            self.assertSameBytes(daemon.gostctl(verb, *words, "--engine", "gpu", input=given).stdout, expected)
+            batch = ["--batch", 18, "--size", 528 if algorithm.endswith(("ecb", "cbc")) else 531]
+            once = ["--engine", "gpu", "--depth", 1, "--seconds", "1us", *["--decrypt"] * (verb == "decrypt")]
+            daemon.gostctl("speed", "-a", algorithm, *batch, *once)
+
+    def test_every_op_gives_the_cpus_bytes(self):
+        options = self.options("required", slots=1)
+        options["config"]["pool"]["slot_size"] = "64KiB"
+        with Daemon(**options) as daemon:
+            for algorithm in self.ALGORITHMS:
+                with self.subTest(algorithm):
+                    self.check(daemon, algorithm)
+            daemon.stop()
+            if any("compute-sanitizer" in word for word in WRAPPER):
+                reports = re.findall(r"^=========.*", daemon.log, re.MULTILINE)
+                self.assertRegex("\n".join(reports), r"\A=+ COMPUTE-SANITIZER\n=+ \w+ SUMMARY: 0 .*\Z")
