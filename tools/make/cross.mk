@@ -13,7 +13,8 @@ ARM_MAKE = sysroot=$(ARM_SYSROOT); \
            PKG_CONFIG_SYSROOT_DIR=$$sysroot PKG_CONFIG_LIBDIR=$$sysroot/usr/lib/aarch64-linux-gnu/pkgconfig \
            $(MAKE) BUILD=$(ARM_BUILD) CC="aarch64-linux-gnu-gcc --sysroot=$$sysroot" AR=aarch64-linux-gnu-ar \
                    CUDA=no SANITIZE=
-ARM_RUN  = qemu-aarch64 -cpu cortex-a57 -L $(ARM_SYSROOT)
+ARM_QEMU = qemu-aarch64 -cpu cortex-a57
+ARM_RUN  = $(ARM_QEMU) -L $(ARM_SYSROOT)
 
 cross-packages:
 	@tools/install-packages build test cross
@@ -25,8 +26,10 @@ arm-unit-%: cross-packages
 arm-%: cross-packages
 	+$(ARM_MAKE) $*
 
+# Some tests run as other users, who may not reach the cache, so the libraries are copied to where they can.
 test-arm: arm-test-programs ## the tests on an aarch64 build for the CPU, under qemu
-	GOSTD_BUILD=$(ARM_BUILD) GOSTD_TEST_EMULATOR='$(ARM_RUN)' $(PYTHON) tests/run.py $(TESTS)
+	root=$$(mktemp -d) && trap 'rm -rf "$$root"' EXIT && cp -a $(ARM_SYSROOT)/lib $(ARM_SYSROOT)/usr "$$root" && \
+	    chmod 755 "$$root" && GOSTD_BUILD=$(ARM_BUILD) GOSTD_TEST_EMULATOR="$(ARM_QEMU) -L $$root" $(PYTHON) tests/run.py $(TESTS)
 
 # The kernels for each JetPack's boards, by the toolkit nearest to its own.
 JETSON_BUILD := $(BUILD)/jetson
