@@ -5,3 +5,4 @@
 
 void add_stream_tests(TCase *tests);
 void add_request_tests(TCase *tests);
+void add_sealing_tests(TCase *tests);

@@ -16,6 +16,25 @@ uint8_t sample_byte(uint64_t offset)
     return (uint8_t)(offset * 0x9e3779b97f4a7c15 >> 56);
 }
 
+void fill_sample(uint8_t *bytes, uint64_t offset, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        bytes[i] = sample_byte(offset + i);
+}
+
+int write_sample(gostd_sealer *sealer, uint64_t offset, size_t size)
+{
+    uint8_t text[50000];
+    int r = 0;
+
+    for (size_t done = 0, step; r == 0 && done < size; done += step) {
+        step = MIN(size - done, sizeof text);
+        fill_sample(text, offset + done, step);
+        r = gostd_sealer_write(sealer, text, step);
+    }
+    return r;
+}
+
 static int64_t append(void *user, const void *data, size_t size)
 {
     return (int64_t)fwrite(data, 1, size, user);
@@ -58,20 +77,16 @@ struct memory_file seal_sample(size_t size, size_t flush_every)
     char *bytes = NULL;
     FILE *stream = open_memstream(&bytes, &sealed.size);
     const struct gostd_file file = { .size = sizeof file, .user = stream, .write = append };
-    uint8_t *text = malloc(size + 1);
     gostd_sealer *sealer;
 
-    for (size_t i = 0; i < size; i++)
-        text[i] = sample_byte(i);
     ck_assert_int_eq(sealer_new(backend_for(sealing_key), &file, &sealer), 0);
     for (size_t at = 0, step = flush_every ? flush_every : size; at < size; at += step) {
-        ck_assert_int_eq(gostd_sealer_write(sealer, text + at, MIN(step, size - at)), 0);
+        ck_assert_int_eq(write_sample(sealer, at, MIN(step, size - at)), 0);
         if (flush_every)
             ck_assert_int_eq(gostd_sealer_flush(sealer), 0);
     }
     ck_assert_int_eq(gostd_sealer_finish(sealer), 0);
     gostd_sealer_free(sealer);
-    free(text);
     fclose(stream);
     sealed.bytes = (uint8_t *)bytes;
     return sealed;

@@ -14,6 +14,8 @@ extern const uint8_t sealing_key[KEY_BYTES];
 
 /* The plaintext of every sample: each byte depends on its offset. */
 uint8_t sample_byte(uint64_t offset);
+void fill_sample(uint8_t *bytes, uint64_t offset, size_t size);
+int write_sample(gostd_sealer *sealer, uint64_t offset, size_t size);
 
 /* Seals `size` bytes, with a flush after every `flush_every` unless that is 0. The caller frees `bytes`. */
 struct memory_file seal_sample(size_t size, size_t flush_every);

@@ -6,4 +6,5 @@ void add_tests(TCase *tests)
     add_daemon_fixture(tests, false);
     add_stream_tests(tests);
     add_request_tests(tests);
+    add_sealing_tests(tests);
 }

@@ -70,25 +70,26 @@ static int run_batch(struct backend *backend, struct gostd_message *messages, si
     return 0;
 }
 
-static int seal(struct backend *backend, size_t size, bool last, size_t *ret_out_size, struct error *error)
+static int seal(struct backend *backend, struct lane *lane, struct error *error)
 {
     struct sealed_cursor *cursor = &local_of(backend)->cursor;
-    struct sealed_piece piece = { .size = size, .last = last };
+    struct sealed_piece piece = { .size = lane->size, .last = lane->last };
     struct sealed_frame frame;
     struct gostd_message messages[CHUNKS_MAX];
+    uint8_t *out = backend->out + lane->out;
     size_t count = 0;
-    int r = sealed_check_piece(cursor, size, error);
+    int r = sealed_check_piece(cursor, lane->size, error);
 
     if (r < 0)
         return r;
     while (sealed_next_frame(cursor, &piece, &frame)) {
-        sealed_frame_write(&frame, backend->out);
-        messages[count++] = (struct gostd_message){ .iv = backend->out + frame.out - SEALED_HEAD_BYTES,
-                                                    .in = backend->in + frame.in,
+        sealed_frame_write(&frame, out);
+        messages[count++] = (struct gostd_message){ .iv = out + frame.out - SEALED_HEAD_BYTES,
+                                                    .in = backend->in + lane->in + frame.in,
                                                     .in_size = frame.size,
-                                                    .out = backend->out + frame.out };
+                                                    .out = out + frame.out };
     }
-    *ret_out_size = piece.out_size;
+    lane->out_size = piece.out_size;
     return run_batch(backend, messages, count, error);
 }
 

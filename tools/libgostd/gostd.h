@@ -255,7 +255,7 @@ int gostd_sealer_write(gostd_sealer *sealer, const void *data, size_t size);
 int gostd_sealer_reserve(gostd_sealer *sealer, void **ret_data, size_t *ret_room);
 int gostd_sealer_commit(gostd_sealer *sealer, size_t size);
 
-/* Seals and writes all that is buffered. Syncing the file is up to the caller. */
+/* Seals and writes all that is buffered, which in bulk is some megabytes. Syncing the file is up to the caller. */
 int gostd_sealer_flush(gostd_sealer *sealer);
 
 /* Flushes, and writes the end mark. A file without one never opens as a whole file. */

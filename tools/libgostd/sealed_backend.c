@@ -6,8 +6,10 @@
 #include <string.h>
 #include <sys/mman.h>
 
-/* Beyond this, a round trip costs nothing more that matters, and the data falls out of the caches. */
-enum { LEASED_BYTES_MAX = 64 * SEALED_CELL_BYTES };
+enum {
+    LEASED_BYTES_MAX = 256 * SEALED_CELL_BYTES, /* As much as the daemon gives the GPU at once. */
+    LEASE_AGAIN_CALLS = 1024,
+};
 
 /* Not malloc(), which would hand the plaintext on to the program's next allocation. */
 static uint8_t *allocate(size_t size)
@@ -42,16 +44,16 @@ int backend_init(struct backend *backend, struct error *error)
 
 void backend_grow(struct backend *backend, size_t keep)
 {
+    bool leases = backend->ops->lease;
     size_t size = 2 * BACKEND_BULK_BYTES;
 
-    if (backend->size > BACKEND_SMALL_BYTES)
+    if (backend->size > BACKEND_SMALL_BYTES || backend->wishes++ % LEASE_AGAIN_CALLS)
         return;
-    uint8_t *leased = backend->ops->lease ? backend->ops->lease(backend, &size) : NULL;
-    uint8_t *memory = leased ? leased : allocate(size);
+    uint8_t *memory = leases ? backend->ops->lease(backend, &size) : allocate(size);
     if (!memory)
         return;
     memcpy(memory, backend->in, keep);
-    replace_own(backend, leased ? NULL : memory, size);
+    replace_own(backend, leases ? NULL : memory, size);
     use_memory(backend, memory, MIN(ROUND_DOWN(size / 2, SEALED_CELL_BYTES), (size_t)LEASED_BYTES_MAX));
 }
 

@@ -23,6 +23,10 @@ struct daemon_backend {
     const struct gostd_seal_options *options; /* Only until it has started. */
     gostd_stream *stream;
     gostd_slot *slot;
+
+    /* Apart from the connection's queue of submitted requests, which the caller may be using. */
+    struct transfer transfers[BACKEND_LANES];
+    bool submitted[BACKEND_LANES];
 };
 
 struct daemon_rewrapper {
@@ -113,45 +117,87 @@ static int start_opening(struct backend *backend, const struct sealed_record *re
                    error);
 }
 
-/* Apart from the connection's queue of submitted requests, which the caller may be using. */
-static int seal_piece(const struct gostd_request *request, size_t *out_size)
+/* The next `size` bytes of a lane whose first `done` are sealed. */
+static int send_piece(struct daemon_backend *daemon, const struct lane *lane, size_t done, size_t size)
 {
-    gostd *connection = request->stream->connection;
-    struct transfer transfer;
+    const struct gostd_request request = { .stream = daemon->stream,
+                                           .flags = lane->last && done + size == lane->size ? GOSTD_LAST : 0,
+                                           .in = daemon->backend.in + lane->in + done,
+                                           .in_size = size,
+                                           .out = daemon->backend.out + lane->out + lane->out_size,
+                                           .out_room = sealed_room(size) };
 
-    int r = connection_enter(connection);
-    if (r < 0)
-        return r;
-    r = transfer_send_piece(&transfer, request, (struct iovec){ 0 });
-    if (r == 0)
-        r = transfer_finish(connection, &transfer);
-    if (r == 0)
-        *out_size += transfer.call.fields.crypted.out_size;
-    return connection_leave(connection, r);
+    return transfer_send_piece(&daemon->transfers[lane->index], &request, (struct iovec){ 0 });
 }
 
-static int seal(struct backend *backend, size_t size, bool last, size_t *ret_out_size, struct error *error)
+static int finish_piece(struct daemon_backend *daemon, struct lane *lane)
 {
-    size_t done = 0;
+    struct transfer *transfer = &daemon->transfers[lane->index];
+    int r = transfer_finish(daemon->connection, transfer);
 
-    *ret_out_size = 0;
-    for (;;) {
-        size_t piece = backend->own ? MIN(size - done, (size_t)GOSTD_MESSAGE_MAX) : size;
-        const struct gostd_request request = { .stream = daemon_of(backend)->stream,
-                                               .flags = last && done + piece == size ? GOSTD_LAST : 0,
-                                               .in = backend->in + done,
-                                               .in_size = piece,
-                                               .out = backend->out + *ret_out_size,
-                                               .out_room = sealed_room(piece) };
+    if (r == 0)
+        lane->out_size += transfer->call.fields.crypted.out_size;
+    return r;
+}
 
-        int r = pass_on(seal_piece(&request, ret_out_size), error);
-        if (r == -EAGAIN) /* The GPU fails only once. */
-            r = backend_move_output(backend, error);
-        else if (r == 0 && (done += piece) == size)
-            return 0;
-        if (r < 0)
+/* Sending from a slot is never refused, and seal() reports a connection that cannot be entered. */
+static void submit(struct backend *backend, const struct lane *lane)
+{
+    struct daemon_backend *daemon = daemon_of(backend);
+
+    if (!backend->own && connection_enter(daemon->connection) == 0)
+        daemon->submitted[lane->index] =
+            connection_leave(daemon->connection, send_piece(daemon, lane, 0, lane->size)) == 0;
+}
+
+/* A chunk at a time, which is all that is sure to fit in a reply. */
+static int seal_through_socket(struct daemon_backend *daemon, struct lane *lane)
+{
+    bool retried = false;
+
+    for (size_t done = 0;;) {
+        size_t size = MIN(lane->size - done, (size_t)SEALED_TEXT_MAX);
+        int r = send_piece(daemon, lane, done, size);
+
+        if (r == 0)
+            r = finish_piece(daemon, lane);
+        if (r == -EAGAIN && !retried) /* The GPU fails only once. */
+            retried = true;
+        else if (r < 0 || (done += size) == lane->size)
             return r;
     }
+}
+
+/* The lanes behind one that the GPU failed have failed too. Their input is whole, so they are all sealed again. */
+static int take_back_lanes(struct daemon_backend *daemon)
+{
+    for (size_t i = 0; i < BACKEND_LANES; i++) {
+        if (daemon->submitted[i])
+            call_await(daemon->connection, &daemon->transfers[i].call, true);
+        daemon->submitted[i] = false;
+    }
+    return backend_move_output(&daemon->backend, last_error());
+}
+
+static int seal_entered(struct daemon_backend *daemon, struct lane *lane)
+{
+    if (!daemon->submitted[lane->index])
+        return seal_through_socket(daemon, lane);
+    daemon->submitted[lane->index] = false;
+
+    int r = finish_piece(daemon, lane);
+    if (r != -EAGAIN)
+        return r;
+    r = take_back_lanes(daemon);
+    return r < 0 ? r : seal_through_socket(daemon, lane);
+}
+
+static int seal(struct backend *backend, struct lane *lane, struct error *error)
+{
+    struct daemon_backend *daemon = daemon_of(backend);
+    int r = connection_enter(daemon->connection);
+
+    return pass_on(r < 0 ? r : connection_leave(daemon->connection, seal_entered(daemon, lane)), error);
 }
 
 static int open_chunks(struct backend *backend, struct gostd_message *messages, size_t count, struct error *error)
@@ -190,14 +236,20 @@ static void close_daemon(struct backend *backend)
 {
     struct daemon_backend *daemon = daemon_of(backend);
 
-    gostd_stream_free(daemon->stream);
+    gostd_stream_free(daemon->stream); /* Its answer comes after those to our transfers. */
     gostd_slot_release(daemon->slot);
     free(daemon);
 }
 
 static int daemon_backend_new(gostd *connection, const struct gostd_seal_options *options, struct backend **ret)
 {
-    static const struct backend_ops ops = { start_sealing, seal, start_opening, open_chunks, lease, close_daemon };
+    static const struct backend_ops ops = { .start_sealing = start_sealing,
+                                            .submit = submit,
+                                            .seal = seal,
+                                            .start_opening = start_opening,
+                                            .open = open_chunks,
+                                            .lease = lease,
+                                            .close = close_daemon };
     struct daemon_backend *daemon = malloc(sizeof *daemon);
 
     if (!daemon)
