@@ -177,6 +177,24 @@ START_TEST(damage_stops_a_read_and_costs_a_salvage_one_chunk)
 }
 END_TEST
 
+/* The chunk then seems to take in those behind it, or to run past the end of the file. */
+START_TEST(a_damaged_size_costs_a_salvage_only_its_own_chunk)
+{
+    struct memory_file file = seal_sample(20 * 96, 96);
+    gostd_opener *opener;
+    size_t count = 0;
+
+    file.bytes[BODY + 2 * 128 + 7 - _i / 8] ^= 1 << _i % 8;
+    ck_assert_int_eq(open_sample(&file, sealing_key, true, &opener), 0);
+    ck_assert_int_eq(read_sample(opener, &count), -EBADMSG);
+    ck_assert_ptr_nonnull(strstr(gostd_last_error(), "at offset 8448"));
+    ck_assert_int_eq(read_sample(opener, &count), 0);
+    ck_assert_uint_eq(count, 19 * 96);
+    gostd_opener_free(opener);
+    free(file.bytes);
+}
+END_TEST
+
 START_TEST(damage_is_never_followed_by_an_end_of_file)
 {
     struct memory_file file = seal_sample(10, 0);
@@ -251,6 +269,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_range_reads_little_else_and_minds_no_damage_elsewhere);
     tcase_add_test(tests, a_pipe_seeks_forward_only);
     tcase_add_loop_test(tests, damage_stops_a_read_and_costs_a_salvage_one_chunk, 0, COUNT_OF(damages));
+    tcase_add_loop_test(tests, a_damaged_size_costs_a_salvage_only_its_own_chunk, 0, 17);
     tcase_add_test(tests, damage_is_never_followed_by_an_end_of_file);
     tcase_add_test(tests, random_damage_never_yields_a_wrong_byte);
     tcase_add_test(tests, a_piece_fits_its_room_aligned_and_within_cells);

@@ -137,7 +137,19 @@ static enum framing frame_chunk(gostd_opener *opener)
     return chunk.last ? FRAMED_LAST : FRAMED;
 }
 
-/* A chunk that runs past the end of the file is taken for the cut. */
+/* Tells a chunk that runs past the end of the file because its size is damaged from one that was cut. */
+static bool another_chunk_follows(const gostd_opener *opener)
+{
+    const struct pass *pass = &opener->pass;
+    struct sealed_chunk chunk;
+
+    for (size_t at = pass->parsed + SEALED_ALIGNMENT; at + SEALED_FRAME_BYTES <= pass->filled; at += SEALED_ALIGNMENT)
+        if (sealed_head_parse(opener->backend->in + at, pass->window + at, &chunk) &&
+            at + SEALED_FRAME_BYTES + chunk.size <= pass->filled)
+            return true;
+    return false;
+}
+
 static int report_missing_end(struct pass *pass, struct error *error)
 {
     pass->done = true;
@@ -153,15 +165,18 @@ static int open_batch(gostd_opener *opener, struct error *error)
     pass->next = pass->count = 0;
     do
         framing = frame_chunk(opener);
-    while (framing == FRAMED && pass->count < OPENER_BATCH_MAX);
+    while (framing == FRAMED && !pass->in_gap && pass->count < OPENER_BATCH_MAX);
 
     /* Whatever stopped the batch is met again once its chunks have been given out. */
     if (pass->count > 0)
         return opener->backend->ops->open(opener->backend, opener->messages, pass->count, error);
-    if (framing == INCOMPLETE)
-        return pass->at_end_of_file ? report_missing_end(pass, error) : read_more(opener, error);
-    size_t at = pass->parsed++; /* A salvage looks for a head at the next place that can have one. */
-    return report_damage(pass, at, framing == BAD_HEAD ? "a chunk's head is damaged" : "padding is damaged", error);
+    if (framing == INCOMPLETE && !pass->at_end_of_file)
+        return read_more(opener, error);
+    if (framing == INCOMPLETE && !another_chunk_follows(opener))
+        return report_missing_end(pass, error);
+    size_t at = pass->parsed;
+    pass->parsed = ROUND_UP(at + 1, SEALED_ALIGNMENT); /* A salvage looks for a head at the next place. */
+    return report_damage(pass, at, framing == BAD_PADDING ? "padding is damaged" : "a chunk's head is damaged", error);
 }
 
 static int take_chunk(gostd_opener *opener, struct error *error)
@@ -173,7 +188,8 @@ static int take_chunk(gostd_opener *opener, struct error *error)
 
     sealed_head_parse(message->iv, pass->window + at, &chunk);
     if (message->result < 0) {
-        pass->next++;
+        pass->count = 0; /* Its size may be what is damaged, so the next head can be anywhere after its own. */
+        pass->parsed = at + SEALED_HEAD_BYTES;
         return report_damage(pass, at, "a chunk is not authentic", error);
     }
     if (chunk.offset != pass->expected && !pass->in_gap)
