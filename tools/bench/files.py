@@ -8,10 +8,11 @@ import shutil
 import subprocess
 import time
 from pathlib import Path
+from typing import Sequence
 
 from .gpu import sealing_rate
 from .peer import gostctl_arguments, openssl_rate
-from .report import MICROSECONDS, SIZE, Failure, Report, Unavailable, at_least, at_most, times
+from .report import MICROSECONDS, SIZE, Failure, Report, Row, Unavailable, at_least, at_most, times
 from .rig import GIB, MIB, Rig, process_memory, run, timed
 
 SMALL, LARGE = 10**8, 10**10
@@ -46,6 +47,8 @@ def files(rig: Rig, report: Report) -> None:
             raise Failure("the sealed file is too short")
     with report.row("sealing through libgostd, against raw kuznyechik-mgm", at_least(0.80)) as row:
         row.compare(sealing_rate(rig, rig.cpu(), "cpu"), rig.cpu().rate("kuznyechik-mgm", "cpu"))
+    with report.row("gostd_sealer, against raw kuznyechik-mgm", at_least(0.80)) as row:
+        row.compare(sealing_rate(rig, rig.cpu(), "cpu", "sealer"), rig.cpu().rate("kuznyechik-mgm", "cpu"))
     with report.row("the daemon's memory after all this, beyond its pool", at_most(16 * MIB, unit=SIZE)) as row:
         memory = process_memory(rig.cpu().process.pid)
         if "RssShmem" not in memory:
@@ -75,20 +78,34 @@ def peak_memory(command: list[str]) -> int:
     return peak
 
 
+def compare_memory(row: Row, command: list[str], small_input: Path, large_input: Path) -> None:
+    small_peak, large_peak = (peak_memory([*command, "-i", str(i), "-o", os.devnull]) for i in (small_input, large_input))
+    row.compare(large_peak, small_peak, SIZE)
+
+
+def large_sealed_file(rig: Rig, size: int) -> Path:
+    path = rig.folder / f"sealed-{size}"
+    if not path.exists():
+        if shutil.disk_usage(rig.folder).free < 1.2 * size:
+            raise Unavailable("TMPDIR has less than 12 GB free")
+        run(rig.cpu().command("seal", "--key", "bench", "-i", sparse_file(rig, size), "-o", path))
+    return path
+
+
 def large(rig: Rig, report: Report) -> None:
     """a file of 10 GB"""
-    commands: dict[str, list[object]] = {"encrypt": gostctl_arguments(rig, "kuznyechik-ctr"), "seal": ["seal", "--key", "bench"]}
+    commands: dict[str, Sequence[object]] = {
+        "encrypt": gostctl_arguments(rig, "kuznyechik-ctr"),
+        "seal --key": ["seal", "--key", "bench"],
+        "seal --key-file": ["seal", "--key-file", rig.key_file],
+    }
     for name, arguments in commands.items():
         with report.row(f"memory of gostctl {name}, against 100 MB", at_most(1.05)) as row:
-            small_run, large_run = (
-                rig.cpu().command(*arguments, "-i", sparse_file(rig, size), "-o", os.devnull) for size in (SMALL, LARGE)
-            )
-            row.compare(peak_memory(large_run), peak_memory(small_run), SIZE)
+            compare_memory(row, rig.cpu().command(*arguments), sparse_file(rig, SMALL), sparse_file(rig, LARGE))
+    with report.row("memory of gostctl open, against 100 MB", at_most(1.05)) as row:
+        compare_memory(row, rig.cpu().command("open"), large_sealed_file(rig, SMALL), large_sealed_file(rig, LARGE))
     with report.row("opening the last MiB, against the whole", at_most(0.01)) as row:
-        if shutil.disk_usage(rig.folder).free < 1.2 * LARGE:
-            raise Unavailable("TMPDIR has less than 12 GB free")
-        sealed = rig.folder / "sealed"
-        run(rig.cpu().command("seal", "--key", "bench", "-i", sparse_file(rig, LARGE), "-o", sealed))
+        sealed = large_sealed_file(rig, LARGE)
         part, tail = timed(rig.cpu().command("open", "-i", sealed, "--offset", LARGE - MIB))
         whole, _ = timed(rig.cpu().command("open", "-i", sealed, "-o", os.devnull))
         sealed.unlink()

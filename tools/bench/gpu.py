@@ -14,8 +14,8 @@ CHAINED = ("magma-cbc", "kuznyechik-cbc", "gost89-cbc", "magma-cfb", "kuznyechik
 KEY_CHANGING = ("magma-ctr-acpkm", "kuznyechik-ctr-acpkm", "gost89-cnt")
 
 
-def sealing_rate(rig: Rig, daemon: Daemon, engine: str) -> float:
-    command = daemon.as_client(rig.program("seal_speed"), "bench", engine, 0.4 * rig.patience)
+def sealing_rate(rig: Rig, daemon: Daemon, engine: str, through: str = "stream") -> float:
+    command = daemon.as_client(rig.program("seal_speed"), "bench", engine, 0.4 * rig.patience, through)
     return float(json.loads(run(command))["bytes_per_second"])
 
 
@@ -37,6 +37,11 @@ def throughput(rig: Rig, report: Report) -> None:
         row.compare(sealing_rate(rig, rig.gpu(), "gpu"), rig.link())
     with report.row("sealing through libgostd, against raw kuznyechik-mgm", at_least(0.80)) as row:
         row.compare(sealing_rate(rig, rig.gpu(), "gpu"), rig.gpu().rate("kuznyechik-mgm", "gpu"))
+    with report.row("gostd_sealer in its one slot, against raw kuznyechik-mgm") as row:
+        row.compare(sealing_rate(rig, rig.gpu(), "gpu", "sealer"), rig.gpu().rate("kuznyechik-mgm", "gpu"))
+    with report.row("gostd_sealer in a 32 MiB slot, against raw kuznyechik-mgm", at_least(0.80)) as row:
+        raw = rig.gpu().rate("kuznyechik-mgm", "gpu")
+        row.compare(sealing_rate(rig, rig.daemon(pool={"slots": 2, "slot_size": "32MiB"}), "gpu", "sealer"), raw)
     for algorithm in KEY_CHANGING:
         with report.row(f"{algorithm}, against its key chain alone", at_least(0.70)) as row:
             rate = rig.gpu().rate(algorithm, "gpu")
