@@ -82,6 +82,16 @@ static bool spare_is_damaged(const uint8_t *header, size_t block, size_t *ret_at
     return strays > 0 && strays <= STRAY_BYTES_MAX && remains.opening_mark != MARK && remains.closing_mark != MARK;
 }
 
+static int explain_not_sealed(const uint8_t *bytes, size_t size, struct error *error)
+{
+    size_t name_size = strcspn(MAGIC, "\r");
+
+    if (size > name_size && memcmp(bytes, MAGIC, name_size) == 0 && memchr("\r\n", bytes[name_size], 2))
+        return fail(error, EBADMSG, "the line ending at offset %zu has changed: the file was copied as text",
+                    name_size);
+    return fail(error, EBADMSG, "not a sealed file");
+}
+
 static int explain_no_record(const uint8_t *header, struct error *error)
 {
     bool sealed = false;
@@ -105,7 +115,7 @@ static int explain_no_record(const uint8_t *header, struct error *error)
         }
     }
     return sealed ? fail(error, EBADMSG, "the header is damaged at offset %zu", damage_at)
-                  : fail(error, EBADMSG, "not a sealed file");
+                  : explain_not_sealed(header, SEALED_HEADER_BYTES, error);
 }
 
 static int explain_short_file(const uint8_t *bytes, size_t size, struct error *error)
@@ -113,7 +123,7 @@ static int explain_short_file(const uint8_t *bytes, size_t size, struct error *e
     if (size == 0)
         return fail(error, EBADMSG, "not a sealed file: it is empty");
     if (memcmp(bytes, MAGIC, MIN(size, (size_t)MAGIC_BYTES)) != 0)
-        return fail(error, EBADMSG, "not a sealed file");
+        return explain_not_sealed(bytes, size, error);
     return fail(error, EBADMSG, "the file is cut short at offset %zu, inside its header", size);
 }
 
@@ -141,6 +151,14 @@ int sealed_header_parse(const uint8_t *bytes, size_t size, struct sealed_header 
     return 0;
 }
 
+/* Names the place wherever damage could be the cause, as it could of a fingerprint that nobody knows. */
+static int explain_refusal(const struct sealed_wrap *wrap, int result, const struct error *reason, struct error *error)
+{
+    if (result != -EBADMSG && !strstr(reason->text, format_fingerprint(wrap->record.fingerprint).text))
+        return fail(error, -result, "%s", reason->text);
+    return fail(error, -result, "%s (wrap record at offset %zu)", reason->text, wrap->block * SEALED_BLOCK_BYTES);
+}
+
 int sealed_header_try(const struct sealed_header *header,
                       int (*use)(void *context, const struct sealed_wrap *wrap, struct error *error), void *context,
                       struct error *error)
@@ -156,7 +174,7 @@ int sealed_header_try(const struct sealed_header *header,
         if (r != -ENOKEY && r != -EACCES && r != -EBADMSG)
             return fail(error, -r, "%s", reason.text); /* No fault of this record, so the other would do no better. */
         if (result == 0 || (result == -ENOKEY && r != -ENOKEY))
-            result = fail(error, -r, "%s (wrap record at offset %zu)", reason.text, wrap->block * SEALED_BLOCK_BYTES);
+            result = explain_refusal(wrap, r, &reason, error);
     }
     return result;
 }

@@ -258,6 +258,11 @@ class Rekey(KeysTestCase):
         self.daemon.gostctl("rekey", "--key", "new", path)
         self.assertNotIn(sealed_reader.fingerprint(KEY), path.read_bytes())
 
+    def test_an_unknown_new_key_is_no_fault_of_the_file(self):
+        result = self.daemon.gostctl("rekey", "--key", "absent", self.write("file", self.sealed), status=2)
+        self.assertIn("no key named 'absent'", result.stderr)
+        self.assertNotIn("offset", result.stderr)
+
     def test_a_bad_file_is_left_alone_and_does_not_stop_the_others(self):
         forged = self.sealed[:50] + bytes([self.sealed[50] ^ 1]) + self.sealed[51:]
         files = {"plain": b"not sealed" * 1000, "forged": forged, "locked": self.sealed}

@@ -7,20 +7,20 @@ import signal
 import struct
 import tempfile
 import termios
+import time
 from fcntl import ioctl
 
 import harness
 import sealed_reader
+from ciphers import feed
 from harness import KEY, gostctl, random_bytes, wait_until
 
 HEADER, CELL, CHUNK = 8192, 65536, 65504
 FIXTURES = harness.ROOT / "tests/fixtures/sealed-v1"
 
 
-def feed(process, data):
-    """Returns once the process has read it all."""
-    process.stdin.write(data)
-    wait_until(lambda: not struct.unpack("i", ioctl(process.stdin, termios.FIONREAD, bytes(4)))[0], "a read")
+def unread(pipe):
+    return struct.unpack("i", ioctl(pipe, termios.FIONREAD, bytes(4)))[0]
 
 
 class Sealing:
@@ -76,6 +76,8 @@ class Sealing:
             ("from another file", good[: HEADER + CELL] + other[HEADER + CELL :], f"offset {HEADER + CELL} "),
             ("appended", good + b"\n", f"follow the end mark at offset {len(good)} "),
             ("newer", good[:14] + b"\2" + good[15:], "version 2.*newer"),
+            ("copied to Unix as text", good.replace(b"\r\n", b"\n"), "copied as text"),
+            ("copied to Windows as text", good.replace(b"\n", b"\r\n"), "copied as text"),
             ("not sealed", random_bytes(20000), "not a sealed file"),
             ("empty", b"", "not a sealed file"),
         ):
@@ -182,6 +184,44 @@ class KeyFile(Sealing, harness.TestCase):
             self.open(b"", *option, "-i", path, "-o", path, status=2)
         self.open(b"", "-i", path, "-o", path)
         self.assertEqual(path.read_bytes(), b"in place")
+
+    def test_plaintext_is_private(self):
+        self.open(self.seal(b"secret").stdout, "-o", self.folder / "out")
+        self.assertEqual((self.folder / "out").stat().st_mode & 0o777, 0o600)
+
+    def test_the_key_file_is_neither_the_output_nor_the_piped_input(self):
+        sealed, link = self.seal(b"text").stdout, self.folder / "link"
+        link.symlink_to(self.key_file)
+        for command in (("seal",), ("open",), ("encrypt", "-a", "magma-ecb")):
+            with self.subTest(command):
+                result = gostctl(*command, "--key-file", self.key_file, "-o", link, input=sealed, status=2)
+                self.assertIn("the key would be lost", result.stderr)
+                result = gostctl(*command, "--key-file", "/dev/stdin", input=KEY, status=2)
+                self.assertIn("also the input", result.stderr)
+        path = self.write("sealed", sealed)
+        self.assertEqual(gostctl("open", "--key-file", "/dev/stdin", "-i", path, input=KEY).stdout, b"text")
+
+    def stuck_recording(self):
+        """It has read everything, and has more to write than its pipe takes."""
+        process = self.start("seal", *self.to_seal, "--live", "--flush-after", "1h")
+        feed(process, bytes(CHUNK - 1))
+        return process
+
+    def test_a_signal_that_comes_twice_at_once_counts_once(self):
+        with self.stuck_recording() as process:
+            start = time.monotonic()
+            process.terminate()
+            wait_until(lambda: unread(process.stdout) > HEADER, "the last chunk")
+            process.terminate()
+            sealed = process.communicate(timeout=harness.TIMEOUT)[0]
+        if time.monotonic() - start >= 1:
+            self.skipTest("the machine is too busy to send two signals within a second")
+        self.assertEqual(self.open(sealed).stdout, bytes(CHUNK - 1))
+
+    def test_signals_that_keep_coming_end_the_process(self):
+        with self.stuck_recording() as process:
+            wait_until(lambda: process.terminate() or process.poll(), "the end")
+        self.assertEqual(process.returncode, -signal.SIGTERM)
 
     def test_live_never_replaces_a_file(self):
         path = self.write("live", b"yesterday")

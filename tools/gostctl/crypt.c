@@ -2,11 +2,11 @@
 #include "daemon/base/cleanup.h"
 #include "daemon/base/secret.h"
 #include "daemon/base/units.h"
-#include "daemon/keys/file.h"
 #include "daemon/protocol/keyfile.h"
 #include "tools/gostctl/algorithms.h"
 #include "tools/gostctl/client.h"
 #include "tools/gostctl/command.h"
+#include "tools/gostctl/key.h"
 #include "tools/gostctl/output.h"
 #include "tools/gostctl/pump.h"
 
@@ -90,7 +90,7 @@ static int choose_key(struct task *task, const struct arguments *arguments, stru
         return 0;
     task->options.key = task->key;
     task->options.key_size = sizeof task->key;
-    return key_file_read(file, KEY_SOURCE_ANY, task->key, error);
+    return key_read(arguments, task->key, error);
 }
 
 static int choose_iv(struct task *task, const struct arguments *arguments, struct error *error)

@@ -91,6 +91,7 @@ static int run_open(const struct arguments *arguments, struct error *error)
 
     if (r >= 0)
         r = flag_size(arguments, &flag_length, &length, error);
+    sealing.output_flags = OUTPUT_PRIVATE;
     if (r >= 0)
         r = sealing_start(&sealing, arguments, error);
     if (r >= 0)

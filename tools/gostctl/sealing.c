@@ -1,7 +1,7 @@
 #include "tools/gostctl/sealing.h"
 
-#include "daemon/keys/file.h"
 #include "tools/gostctl/client.h"
+#include "tools/gostctl/key.h"
 #include "tools/gostctl/local_backend.h"
 
 #include <errno.h>
@@ -20,7 +20,7 @@ int sealing_start(struct sealing *sealing, const struct arguments *arguments, st
                                                     .key = key_file ? sealing->key : NULL,
                                                     .key_size = key_file ? KEY_BYTES : 0 };
     if (r >= 0 && key_file)
-        r = key_file_read(key_file, KEY_SOURCE_ANY, sealing->key, error);
+        r = key_read(arguments, sealing->key, error);
     if (r >= 0)
         r = input_open(&sealing->input, flag_text(arguments, &flag_input), error);
     if (r < 0)

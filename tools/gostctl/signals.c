@@ -1,5 +1,6 @@
 #include "tools/gostctl/signals.h"
 
+#include "daemon/base/clock.h"
 #include "daemon/base/macros.h"
 
 #include <errno.h>
@@ -9,11 +10,21 @@
 #include <sys/eventfd.h>
 
 static atomic_int caught;
+static _Atomic uint64_t first_ns;
 static int event_fd = -1;
 
+/* timeout(1) signals its child and then its group, and sudo relays what the terminal has also sent: that is no
+ * impatient user, and must not cost a recording its end. */
 static void on_signal(int number)
 {
     int saved_errno = errno;
+
+    if (!caught) {
+        first_ns = now_ns();
+    } else if (now_ns() - first_ns >= SECOND) {
+        signal(number, SIG_DFL);
+        raise(number);
+    }
     caught = number;
     eventfd_write(event_fd, 1);
     errno = saved_errno;
@@ -22,7 +33,7 @@ static void on_signal(int number)
 int signals_catch(struct error *error)
 {
     static const int numbers[] = { SIGTERM, SIGINT, SIGHUP };
-    const struct sigaction action = { .sa_handler = on_signal, .sa_flags = SA_RESTART | SA_RESETHAND };
+    const struct sigaction action = { .sa_handler = on_signal, .sa_flags = SA_RESTART };
 
     if (event_fd >= 0)
         return 0;

@@ -1,4 +1,5 @@
-/* signals.h - SIGTERM, SIGINT and SIGHUP as a request to stop reading. A second one ends the process at once. */
+/* signals.h - SIGTERM, SIGINT and SIGHUP as a request to stop reading. One that comes a second or more
+ * after the first ends the process at once. */
 #pragma once
 
 #include "daemon/base/error.h"
