@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import subprocess
+import unittest
 
 import harness
 import sealed_reader
@@ -165,6 +166,7 @@ class Rights(KeysTestCase):
             self.run_as(uid, "seal", "--key", "archive", status=1)
         self.assertRegex(self.daemon.log, rf"uid {CAMERA}, pid \d+.*'open'.*'archive'")
 
+    @unittest.skipIf(harness.EMULATOR, "qemu passes on only one of a peer's groups")
     def test_a_group_counts_whether_primary_or_not(self):
         encrypt = ("encrypt", "-a", "magma-cfb", "--key", "link", *IV)
         self.run_as(STRANGER, *encrypt, groups=[5, TELEMETRY])
