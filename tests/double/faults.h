@@ -23,6 +23,8 @@ struct faults {
     atomic_uint wrong_offset; /* One bit is flipped here in every output. */
     atomic_uint preempted_ns;
 
+    atomic_uint gpu_preferred; /* The router chooses it, however slow it is. */
+
     /* Spare a test the daemon's long waits. */
     atomic_uint chore_deadline_ms;
     atomic_uint restart_delay_ms, proper_restart_delay_s; /* The second is what the daemon asked for. */

@@ -1,12 +1,14 @@
 /* Where a test build of the daemon differs from the product. The linker puts these in the way: see trust.mk. */
 #include "daemon/base/clock.h"
 #include "daemon/engine/cuda_thread.h"
+#include "daemon/engine/route.h"
 #include "daemon/server/recovery.h"
 #include "tests/double/faults.h"
 
 __typeof__(cuda_thread_push) __real_cuda_thread_push, __wrap_cuda_thread_push;
 __typeof__(cuda_thread_add) __real_cuda_thread_add, __wrap_cuda_thread_add;
 __typeof__(recovery_delay_ns) __real_recovery_delay_ns, __wrap_recovery_delay_ns;
+__typeof__(route_choose) __real_route_choose, __wrap_route_choose;
 
 void __wrap_cuda_thread_push(struct cuda_thread *thread, unsigned job)
 {
@@ -22,6 +24,11 @@ void __wrap_cuda_thread_add(struct cuda_thread *thread, struct chore *chore)
     if (faults->chore_deadline_ms)
         chore->deadline_ns = faults->chore_deadline_ms * MILLISECOND;
     __real_cuda_thread_add(thread, chore);
+}
+
+struct route __wrap_route_choose(struct router *router, const struct route_key *key)
+{
+    return faults->gpu_preferred ? route_forced(ENGINE_GPU) : __real_route_choose(router, key);
 }
 
 uint64_t __wrap_recovery_delay_ns(struct recovery *recovery, uint64_t now_ns)

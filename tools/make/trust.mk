@@ -8,7 +8,7 @@ $(DOUBLE_SUITES) $(BUILD)/tests/gostd-double: $(DOUBLE_OBJECTS)
 $(TEST_DAEMONS): $(addprefix $(BUILD)/obj/,daemon/main.o tests/double/hooks.o tests/double/faults.o) \
                  $(BUILD)/daemon.a $(BUILD)/base.a $(CUDA_ARCHIVE)
 	@mkdir -p $(@D)
-	$(LINK) -Wl,--wrap=cuda_thread_push,--wrap=cuda_thread_add,--wrap=recovery_delay_ns \
+	$(LINK) -Wl,--wrap=cuda_thread_push,--wrap=cuda_thread_add,--wrap=recovery_delay_ns,--wrap=route_choose \
 	    $(call libraries,yaml-0.1 libsystemd) $(CUDA_LIBS) -ldl -lm
 
 test-programs: $(TEST_DAEMONS)
