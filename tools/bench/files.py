@@ -79,7 +79,9 @@ def peak_memory(command: list[str]) -> int:
 
 
 def compare_memory(row: Row, command: list[str], small_input: Path, large_input: Path) -> None:
-    small_peak, large_peak = (peak_memory([*command, "-i", str(i), "-o", os.devnull]) for i in (small_input, large_input))
+    small_peak, large_peak = (
+        peak_memory([*command, "-i", str(i), "-o", os.devnull]) for i in (small_input, large_input)
+    )
     row.compare(large_peak, small_peak, SIZE)
 
 
