@@ -228,6 +228,9 @@ class KeyFile(Sealing, harness.TestCase):
         self.assertNotEqual(self.seal(b"today", "--live", "-o", path, status=None).returncode, 0)
         self.assertEqual(path.read_bytes(), b"yesterday")
 
+    def test_with_no_daemon_the_message_offers_a_key_file(self):
+        self.assertIn("--key-file needs no daemon", gostctl("open", input=self.seal(b"").stdout, status=1).stderr)
+
     def test_a_full_disk_is_named(self):
         self.assertIn("/dev/full", self.seal(b"data", "-o", "/dev/full", status=1).stderr)
 

@@ -27,7 +27,8 @@ int sealing_start(struct sealing *sealing, const struct arguments *arguments, st
         return r;
     if (key_file && engine != GOSTD_ENGINE_GPU)
         return local_backend_new(sealing->key, &sealing->local, error);
-    return client_connect(arguments, 0, &sealing->connection, error);
+    r = client_connect(arguments, 0, &sealing->connection, error);
+    return r == -ECONNREFUSED && !key_file ? fail(error, -r, "%s; --key-file needs no daemon", error->text) : r;
 }
 
 int sealing_open_output(struct sealing *sealing, struct error *error)
