@@ -218,7 +218,7 @@ static void check_deadline(struct engine *engine, uint32_t pushed, uint64_t now)
     bool overdue = false;
 
     pthread_mutex_lock(&engine->lock);
-    if (!cuda_thread_activity(&engine->cuda).in_chore)
+    if (feed->last_poll_ns != NEVER && !cuda_thread_activity(&engine->cuda).in_chore)
         feed->clock_ns += MIN(now - feed->last_poll_ns, (uint64_t)CLOCK_STEP_MAX_NS);
     while (pushed)
         overdue |= feed->clock_ns - feed->jobs[take_bit(&pushed)].pushed_at > engine->config.deadline_ns;
@@ -255,7 +255,7 @@ bool feed_poll(struct engine *engine)
 
     uint64_t now = now_ns();
     if (!pushed) {
-        feed->last_poll_ns = now;
+        feed->last_poll_ns = NEVER;
         return now < feed->linger_until_ns;
     }
 
