@@ -25,6 +25,7 @@ void recovery_init(struct recovery *ret, const char *state_dir, uint64_t now_ns)
     if (fgets(count, sizeof count, file))
         ret->restarts = (unsigned)MIN(strtoul(count, NULL, 10), DOUBLINGS_MAX);
     fclose(file);
+    unlink(ret->file);
 }
 
 uint64_t recovery_delay_ns(struct recovery *recovery, uint64_t now_ns)

@@ -1,7 +1,7 @@
 /* recovery.h - when to restart in order to regain the GPU: CUDA's errors last as long as the process.
  *
- * The wait doubles with each restart that does not help. Their count is kept in state_dir, and forgotten once the
- * GPU has served for a while. */
+ * The wait doubles with each restart that does not help. Their count passes through state_dir to the next daemon
+ * alone, and is forgotten once the GPU has served for a while. */
 #pragma once
 
 #include <stdbool.h>
