@@ -29,7 +29,7 @@ struct entry {
 /* The CUDA thread's share of a replacement. Apart from the rest, since it may be abandoned. */
 struct pinning {
     struct chore chore;
-    void *old_bytes, *new_bytes;
+    void *old_bytes, *new_bytes; /* The first is cleared once it is unpinned. */
     size_t size;
     uint64_t address;
     int result;
@@ -150,6 +150,8 @@ static void pin(struct chore *chore)
     struct pinning *pinning = CONTAINER_OF(chore, struct pinning, chore);
 
     pinning->result = pinning->old_bytes ? gpu_unpin(pinning->old_bytes) : 0;
+    if (pinning->result == 0)
+        pinning->old_bytes = NULL;
     if (pinning->result == 0 && pinning->new_bytes)
         pinning->result = gpu_pin(pinning->new_bytes, pinning->size, &pinning->address);
     if (pinning->result < 0)
@@ -162,6 +164,8 @@ static void on_pinned(struct chore *chore)
     struct pool *pool = pinning->pool;
 
     if (!chore->abandoned) {
+        if (!pinning->old_bytes)
+            pool->tended->slot.buffer.address = 0;
         if (pinning->result == 0)
             pool->fresh.buffer.address = pinning->address;
         else if (pinning->result == -ENOTSUP || pinning->result == -ENOMEM)

@@ -26,7 +26,10 @@ void slot_memory_destroy(struct slot *slot)
     if (!slot->buffer.host)
         return;
     fallocate(slot->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, (off_t)slot->size);
-    munmap(slot->buffer.host, slot->size);
+    if (slot->buffer.address) /* A GPU that shares our page tables would write to whatever came here next. */
+        (void)!mmap(slot->buffer.host, slot->size, PROT_NONE, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    else
+        munmap(slot->buffer.host, slot->size);
     close(slot->fd);
     *slot = (struct slot){ .fd = -1 };
 }
