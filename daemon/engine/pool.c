@@ -50,6 +50,7 @@ struct pool {
     struct slot fresh;    /* Its replacement. */
     size_t next_to_tend;
     int creation_result, failure;
+    struct log_limit failure_log;
     struct chore chore;
     struct pinning *pinning;
     struct proof proof;
@@ -189,6 +190,8 @@ static void on_created(struct chore *chore)
 
     if (pool->creation_result < 0) {
         pool->failure = pool->creation_result;
+        if (old->host && log_limit_allows(&pool->failure_log))
+            log_warning("Cannot replace a slot, so the pool is smaller for now: %s", strerror(-pool->failure));
         finish_tending(pool, SLOT_MISSING);
     } else if (gpu_active(pool) && (pool->pins || old->address)) {
         *pool->pinning = (struct pinning){
@@ -265,6 +268,14 @@ static unsigned count_leased(const struct pool *pool, const uid_t *uid)
     return count;
 }
 
+/* Memory or descriptors were short when these were due; they may not be now. Nobody waits for the outcome. */
+static void retry_missing(struct pool *pool)
+{
+    for (size_t i = 0; i < pool->count; i++)
+        if (pool->entries[i].state == SLOT_MISSING)
+            pool->entries[i].state = SLOT_TO_REPLACE;
+}
+
 int pool_lease(struct pool *pool, const struct peer *peer, struct slot **ret, struct error *error)
 {
     if (pool->count && count_leased(pool, &peer->uid) >= pool->slots_per_user)
@@ -273,6 +284,8 @@ int pool_lease(struct pool *pool, const struct peer *peer, struct slot **ret, st
 
     struct entry *entry = find_free(pool, peer);
     bool coming = !entry && order_slot(pool, peer);
+    if (!coming)
+        retry_missing(pool);
     tend(pool);
     if (coming && !(engine_is_benchmarking(pool->engine) && gpu_active(pool))) /* A round would hold it up. */
         return -EINPROGRESS;
@@ -291,9 +304,6 @@ int pool_lease(struct pool *pool, const struct peer *peer, struct slot **ret, st
 void pool_release(struct pool *pool, struct slot *slot)
 {
     CONTAINER_OF(slot, struct entry, slot)->state = SLOT_TO_WIPE;
-    for (size_t i = 0; i < pool->count; i++) /* Memory was short when these were due; it may not be now. */
-        if (pool->entries[i].state == SLOT_MISSING)
-            pool->entries[i].state = SLOT_TO_REPLACE;
     tend(pool);
 }
 
