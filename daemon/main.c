@@ -29,6 +29,8 @@ static int start(struct service *service, struct error *error)
     if (r == 0)
         r = pool_new(&parts->pool, parts->engine, config, error);
     if (r == 0)
+        r = engine_check_mode(parts->engine, error);
+    if (r == 0)
         r = bench_new(&parts->bench, parts->event, parts->engine, config, error);
     if (r == 0)
         r = server_new(&service->server, parts, &config->limits, service->listener.fd, error);

@@ -109,6 +109,13 @@ static int start_gpu(struct engine *engine)
     return self_test_gpu(engine);
 }
 
+int engine_check_mode(const struct engine *engine, struct error *error)
+{
+    if (engine->config.mode == GPU_MODE_REQUIRED && engine->gpu_state != GPU_ACTIVE)
+        return fail(error, ENODEV, "gpu.mode is required, but there is no GPU: %s", engine->gpu_reason.text);
+    return 0;
+}
+
 static int start(struct engine *engine, const struct config *config, struct error *error)
 {
     int r = mail_open(&engine->mail, engine->event);
@@ -125,10 +132,8 @@ static int start(struct engine *engine, const struct config *config, struct erro
     r = config->gpu.mode == GPU_MODE_OFF ? 0 : start_gpu(engine);
     if (r < 0)
         return errno = -r, fail(error, -r, "cannot start the GPU's thread: %m");
-    if (config->gpu.mode == GPU_MODE_REQUIRED && engine->gpu_state != GPU_ACTIVE)
-        return fail(error, ENODEV, "gpu.mode is required, but there is no GPU: %s", engine->gpu_reason.text);
     summarise(engine);
-    return 0;
+    return engine_check_mode(engine, error);
 }
 
 static const struct gost_impl *chosen_cpu(const struct config *config)

@@ -28,6 +28,9 @@ int engine_check_config(const struct config *config, struct error *error);
  * `mode: required`. Whatever it sets *ret to is for engine_free(), after a failure too. */
 int engine_new(struct engine **ret, sd_event *event, const struct config *config, struct error *error);
 
+/* Returns 0, or -ENODEV if the GPU is required and not in service. */
+int engine_check_mode(const struct engine *engine, struct error *error);
+
 /* Returns even if the CUDA thread hangs. False then, or if the GPU has failed: the process should just end. */
 bool engine_free(struct engine *engine);
 
