@@ -22,8 +22,8 @@ static int start(struct service *service, struct error *error)
     int r = keyring_load(&parts->keyring, &config->keys, NULL, error);
     if (r == 0)
         r = listener_open(&service->listener, config->socket, error);
-    if (r == 0 && sd_event_new(&parts->event) < 0)
-        r = fail(error, ENOMEM, "cannot create the event loop");
+    if (r == 0)
+        r = service_open_loop(service, error);
     if (r == 0)
         r = engine_new(&parts->engine, parts->event, config, error);
     if (r == 0)
@@ -42,8 +42,9 @@ static int serve(struct service *service)
     struct services *parts = &service->parts;
     struct error error;
 
-    int r = start(service, &error);
-    int status = r < 0 ? service_report_failure(r, &error) : service_run(service);
+    int r = start(service, &error), status = EXIT_SUCCESS;
+    if (!service->stopping)
+        status = r < 0 ? service_report_failure(r, &error) : service_run(service);
 
     bool cuda_is_quiet = engine_free(parts->engine); /* First: its threads use the memory of all the rest. */
     server_free(service->server);

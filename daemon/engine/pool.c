@@ -330,6 +330,7 @@ int pool_new(struct pool **ret, struct engine *engine, const struct config *conf
         free(pool);
         return fail(error, ENOMEM, "out of memory");
     }
+    *ret = pool;
     pool->engine = engine;
     pool->count = config->pool.slots;
     pool->slot_size = config->pool.slot_size;
@@ -341,16 +342,11 @@ int pool_new(struct pool **ret, struct engine *engine, const struct config *conf
     int r = 0;
     for (tend(pool); r >= 0 && pool->tended;)
         r = engine_turn(engine);
-    if (r >= 0 && pool->failure == 0) {
-        *ret = pool;
+    if (r >= 0 && pool->failure == 0)
         return 0;
-    }
     errno = r < 0 ? -r : -pool->failure;
-    r = fail(error, errno, "cannot make %zu slots of %s (pool.slots, pool.slot_size): %m", pool->count,
-             format_size(pool->slot_size).text);
-    if (!pool->tended)
-        pool_free(pool);
-    return r;
+    return fail(error, errno, "cannot make %zu slots of %s (pool.slots, pool.slot_size): %m", pool->count,
+                format_size(pool->slot_size).text);
 }
 
 void pool_free(struct pool *pool)

@@ -17,7 +17,7 @@ struct slot {
     size_t size;
 };
 
-/* Turns the event loop until every slot is ready. */
+/* Turns the event loop until every slot is ready. Whatever it sets *ret to is for pool_free(), after a failure too. */
 int pool_new(struct pool **ret, struct engine *engine, const struct config *config, struct error *error);
 
 /* After engine_free(). */

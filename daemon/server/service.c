@@ -65,6 +65,10 @@ static void stop(struct service *service, int exit_status)
     service->stopping = true;
     service->exit_status = exit_status;
     sd_notify(0, "STOPPING=1");
+    if (!service->server) { /* Still starting, and perhaps waiting for a driver that hangs. */
+        sd_event_exit(service->parts.event, 0);
+        return;
+    }
     server_drain(service->server);
     listener_close(&service->listener);
     set_timer(service->stop_timer, STOP_DEADLINE_NS);
@@ -74,6 +78,16 @@ static int on_stop_signal(sd_event_source *source, const struct signalfd_siginfo
 {
     (void)source, (void)info;
     stop(service, EXIT_SUCCESS);
+    return 0;
+}
+
+int service_open_loop(struct service *service, struct error *error)
+{
+    sd_event **event = &service->parts.event;
+
+    if (sd_event_new(event) < 0 || sd_event_add_signal(*event, NULL, SIGTERM, on_stop_signal, service) < 0 ||
+        sd_event_add_signal(*event, NULL, SIGINT, on_stop_signal, service) < 0)
+        return fail(error, ENOMEM, "cannot create the event loop");
     return 0;
 }
 
@@ -160,11 +174,7 @@ static int listen_for_events(struct service *service)
 {
     sd_event *event = service->parts.event;
 
-    int r = sd_event_add_signal(event, NULL, SIGTERM, on_stop_signal, service);
-    if (r >= 0)
-        r = sd_event_add_signal(event, NULL, SIGINT, on_stop_signal, service);
-    if (r >= 0)
-        r = sd_event_add_signal(event, NULL, SIGHUP, on_reload_signal, service);
+    int r = sd_event_add_signal(event, NULL, SIGHUP, on_reload_signal, service);
     if (r >= 0)
         r = sd_event_add_time(event, &service->stop_timer, CLOCK_MONOTONIC, UINT64_MAX, 0, on_stop_deadline, service);
     if (r >= 0)

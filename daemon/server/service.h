@@ -23,8 +23,11 @@ struct service {
 /* Reads the file, and has every layer check its share. */
 int service_read_config(struct config *ret, const char *file, struct error *error);
 
-/* Before any thread starts: keeps secrets from debuggers and core dumps, and holds signals for service_run(). */
+/* Before any thread starts: keeps secrets from debuggers and core dumps, and holds signals for the event loop. */
 void service_prepare_process(void);
+
+/* From here on, a signal to stop sets `stopping` and makes the rest of the start fail. */
+int service_open_loop(struct service *service, struct error *error);
 
 /* Reports ready, serves until stopped, and returns the exit status. */
 int service_run(struct service *service);
