@@ -1,10 +1,15 @@
 """The resident kernel in service. Each class runs on a real GPU, and again on the double to show that it can pass."""
 
+import contextlib
+import ctypes
 import json
+import mmap
 import os
+import random
 import re
 import time
 import unittest
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import hosted
@@ -140,6 +145,83 @@ class Service(FaultTestCase):
         after = gpu_status(daemon)
         known_bytes = (after["self_tests"] - before["self_tests"]) * KNOWN_MESSAGE_BYTES
         self.assertLess(known_bytes, (after["bytes"] - before["bytes"]) / 100)
+
+
+@on_gpu_and_double
+class RudeClient(FaultTestCase):
+    """Nothing that a client does may count against the GPU."""
+
+    def setUp(self):
+        super().setUp()
+        hosted.require_loadable()
+        self.gostd = hosted.import_gostd()
+        self.daemon = self.start("required")
+        self.client = self.gostd.Connection(self.daemon.socket)
+        self.addCleanup(self.client.close)
+        self.random = random.Random(1)
+
+    def tearDown(self):
+        self.assertEqual(gpu_status(self.daemon)["state"], "active")
+
+    def awkward(self, limit):
+        """Often just off a multiple of 16, or on an odd multiple of 8."""
+        size = self.random.randrange(limit >> self.random.choice((0, 4, 8, 12)))
+        return size // 16 * 16 + self.random.choice((0, 0, 0, 8, 1, 15))
+
+    def test_any_place_size_and_cut_gives_the_cpus_bytes(self):
+        names = [name for name in IV_SIZES if is_parallel(name, "encrypt") and "ecb" not in name]
+        with self.client.lease() as slot, slot.buffer as memory:
+            for _ in range(400):
+                name, text = self.random.choice(names), TEXT[: 1 + self.awkward(200_000)]
+                settings = {"key": KEY, "iv": iv_for(name)}
+                if "acpkm" in name:
+                    settings["section"] = IV_SIZES[name] * 2 * self.random.choice((1, 3, 64, 1001))
+                    text = text[: 300 * settings["section"]]
+                cut, at = min(self.awkward(200_000), len(text)), self.awkward(200_000)
+                to = self.random.choice((at, 500_000 + self.awkward(200_000)))
+                memory[at : at + len(text)] = text
+                with self.client.stream(name, engine="gpu", **settings) as stream:
+                    size = stream.update_into(memory[at : at + cut], memory[to:])
+                    size += stream.finish_into(memory[at + cut : at + len(text)], memory[to + size :])
+                self.assertSameBytes(
+                    bytes(memory[to : to + size]), self.client.encrypt(name, text, engine="cpu", **settings)
+                )
+
+    def test_holes_and_scribbles_in_a_slot_in_use(self):
+        def vandalise(memory):
+            address = ctypes.addressof(ctypes.c_char.from_buffer(memory))
+            for page in range(0, len(memory), 4 * mmap.PAGESIZE):
+                memory[page : page + 64] = TEXT[page : page + 64]
+                self.assertEqual(madvise(ctypes.c_void_p(address + page), mmap.PAGESIZE, mmap.MADV_REMOVE), 0)
+
+        madvise = ctypes.CDLL(None).madvise
+        settings = {"key": KEY, "iv": iv_for("magma-mgm"), "engine": "gpu"}
+        text = TEXT[:1_000_000]
+        expected = self.client.encrypt("magma-mgm", text, **{**settings, "engine": "cpu"})
+        known_answers = gpu_status(self.daemon)["self_tests"]
+
+        def one_lease():
+            with self.client.lease() as slot, slot.buffer as memory, ThreadPoolExecutor(1) as thread:
+                memory[: len(text)] = text
+                with self.client.stream("magma-mgm", **settings) as stream:
+                    stream.finish_into(memory[: len(text)], memory)
+                self.assertSameBytes(bytes(memory[: len(expected)]), expected)  # Whatever was done to the last.
+                vandal = thread.submit(vandalise, memory)
+                stream = self.client.stream("magma-mgm", decrypt=True, **settings)
+                with stream, contextlib.suppress(self.gostd.AuthenticationError):
+                    stream.finish_into(memory[: len(expected)], memory)
+                vandal.result()
+            return gpu_status(self.daemon)["self_tests"] > known_answers + 3
+
+        wait_until(one_lease, "known answers")
+        self.assertNotIn("cannot be registered", self.daemon.log)
+
+    def test_clients_killed_in_mid_request_beside_a_resident_kernel(self):
+        self.daemon = self.start("required", idle_park="never")
+        for options in (BULK, PACKETS) * 3:
+            self.start_load(self.daemon, *options).kill()
+        wait_until(lambda: status(self.daemon)["pool"]["leased"] == 0, "their slots")
+        self.assertSameBytes(self.encrypt(self.daemon, "gpu").stdout, self.encrypt(self.daemon, "cpu").stdout)
 
 
 @on_gpu_and_double
