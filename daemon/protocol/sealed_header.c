@@ -86,7 +86,8 @@ static int explain_not_sealed(const uint8_t *bytes, size_t size, struct error *e
 {
     size_t name_size = strcspn(MAGIC, "\r");
 
-    if (size > name_size && memcmp(bytes, MAGIC, name_size) == 0 && memchr("\r\n", bytes[name_size], 2))
+    if (size > name_size && memcmp(bytes, MAGIC, name_size) == 0 &&
+        (bytes[name_size] == '\r' || bytes[name_size] == '\n'))
         return fail(error, EBADMSG, "the line ending at offset %zu has changed: the file was copied as text",
                     name_size);
     return fail(error, EBADMSG, "not a sealed file");
