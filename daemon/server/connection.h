@@ -82,8 +82,8 @@ struct connection {
     struct request requests[REQUESTS_IN_FLIGHT_MAX];
     struct session sessions[STREAMS_MAX];
     struct task_message messages[BATCH_MESSAGES_MAX];
-    _Alignas(64) uint8_t outbox[INLINE_BYTES_MAX];
     uint8_t inbox[WIRE_FRAME_MAX];
+    _Alignas(64) uint8_t outbox[INLINE_BYTES_MAX];
 };
 
 struct server {
