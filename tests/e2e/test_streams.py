@@ -1,5 +1,6 @@
 """Pipes, signals, output files and slots: what is read is written, and a failure leaves nothing behind."""
 
+import json
 import os
 import pty
 import resource
@@ -8,7 +9,6 @@ import signal
 import stat
 import struct
 import subprocess
-from pathlib import Path
 
 from ciphers import CipherTestCase, feed, read_exactly
 from harness import TIMEOUT, random_bytes
@@ -16,8 +16,8 @@ from harness import TIMEOUT, random_bytes
 TEXT = random_bytes(3_000_017)
 
 
-def slots_held_by(process):
-    return Path(f"/proc/{process.pid}/maps").read_text().count("/memfd:")
+def slots_leased(daemon):
+    return json.loads(daemon.gostctl("status", "--json").stdout)["pool"]["leased"]
 
 
 class Pipes(CipherTestCase):
@@ -29,7 +29,7 @@ class Pipes(CipherTestCase):
                 for start, end in ((0, 1), (1, 1001), (1001, 2001)):
                     feed(process, TEXT[start:end])
                     self.assertEqual(read_exactly(process, end - start), expected[start:end])
-                self.assertEqual(slots_held_by(process), 0)
+                self.assertEqual(slots_leased(self.daemon), 0)
                 feed(process, TEXT[2001:3001])
                 process.send_signal(number)
                 self.assertEqual(process.wait(TIMEOUT), 1)
@@ -69,7 +69,7 @@ class Slots(CipherTestCase):
         command = self.command("encrypt", "kuznyechik-ctr", "-i", self.write("in", TEXT * 3))
         with daemon.start_gostctl(*command) as process:
             output = read_exactly(process, 1_000_000)
-            self.assertEqual(slots_held_by(process), slots)
+            self.assertEqual(slots_leased(daemon), slots)
             output += process.stdout.read()
             self.assertEqual(process.wait(), 0)
         self.assertSameBytes(self.crypt("decrypt", "kuznyechik-ctr", output), TEXT * 3)

@@ -8,7 +8,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/resource.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 /* In the order of the help. */
@@ -169,8 +169,8 @@ int main(int argc, char **argv)
     struct error error = { "" };
 
     fill_closed_streams();
-    setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 }); /* A core dump would hold keys and plaintext. */
-    signal(SIGPIPE, SIG_IGN);                      /* These two become errors of write(), with a message. */
+    prctl(PR_SET_DUMPABLE, 0); /* A core dump would hold keys and plaintext. */
+    signal(SIGPIPE, SIG_IGN);  /* These two become errors of write(), with a message. */
     signal(SIGXFSZ, SIG_IGN);
 
     int r = dispatch(argc, argv, &error);
