@@ -36,13 +36,12 @@ static int fold(char c)
 
 static bool is_word(const yaml_node_t *node, const char *word)
 {
-    const char *text = text_of(node);
-
-    if (!text || !word)
+    if (node->type != YAML_SCALAR_NODE || !word || node->data.scalar.length != strlen(word))
         return false;
-    for (; *text && fold(*text) == fold(*word); text++)
-        word++;
-    return !*text && !*word;
+    for (size_t i = 0; word[i]; i++)
+        if (fold((char)node->data.scalar.value[i]) != fold(word[i]))
+            return false;
+    return true;
 }
 
 bool is_blank(const yaml_node_t *node)
