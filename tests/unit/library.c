@@ -1,4 +1,5 @@
-/* libgostd's connections, limits and errors. library_cpu.c and library_gpu.c test its data path. */
+/* libgostd's connections, limits and errors. library_cpu.c and library_gpu.c test its data path, and
+ * library_threads.c its use by several threads. */
 #include "daemon/base/limits.h"
 #include "tests/support/client.h"
 
@@ -68,6 +69,39 @@ START_TEST(calls_out_of_turn_are_refused)
 
     assert_result(gostd_aad(stream_for(connection, "magma-ctr", 0), sample, 8), -EINVAL);
     assert_result(gostd_update(stream_for(connection, "magma-mgm", GOSTD_DECRYPT), sample, 64, out, &made), -EINVAL);
+}
+END_TEST
+
+START_TEST(a_missing_buffer_is_refused_and_costs_no_connection)
+{
+    gostd_stream *stream = stream_for(connection, "magma-mgm", 0);
+    gostd_records *records = NULL;
+    struct gostd_request request = {
+        .size = sizeof request, .stream = stream, .in_size = 8, .out = out, .out_room = 8
+    };
+    struct gostd_message messages[] = {
+        { sample_iv, 8, .in_size = 8, .out = out },
+        { sample_iv, 8, .aad_size = 8, .out = out },
+        { sample_iv, 8, .in = sample, .in_size = 8 },
+    };
+
+    assert_result(gostd_submit(&request), -EINVAL);
+    assert_result(gostd_update(stream, NULL, 8, out, &made), -EINVAL);
+    for (size_t i = 0; i < COUNT_OF(messages); i++)
+        assert_result(gostd_batch(stream, &messages[i], 1), -EINVAL);
+    assert_result(gostd_query(connection, NULL, NULL, &records), -EINVAL);
+    assert_works(connection);
+}
+END_TEST
+
+START_TEST(a_failed_call_has_no_output)
+{
+    made = 1;
+    assert_result(gostd_update(stream_for(connection, "magma-mgm", GOSTD_DECRYPT), sample, 64, out, &made), -EINVAL);
+    ck_assert_uint_eq(made, 0);
+    made = 1;
+    assert_result(gostd_crypt(connection, NULL, sample, 64, out, &made), -EINVAL);
+    ck_assert_uint_eq(made, 0);
 }
 END_TEST
 
@@ -293,6 +327,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, bad_options_name_their_cause);
     tcase_add_test(tests, bad_data_has_a_code_of_its_own);
     tcase_add_test(tests, calls_out_of_turn_are_refused);
+    tcase_add_test(tests, a_missing_buffer_is_refused_and_costs_no_connection);
+    tcase_add_test(tests, a_failed_call_has_no_output);
     tcase_add_test(tests, a_stream_describes_its_pieces);
     tcase_add_test(tests, structures_of_other_versions_are_understood);
     tcase_add_test(tests, streams_are_limited_and_come_back);

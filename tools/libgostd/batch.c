@@ -6,15 +6,13 @@
 
 #include <errno.h>
 
-static size_t room_for(const struct transfer *transfer, const struct gostd_message *message)
+static size_t room_for(const struct gostd_stream_info *info, bool pads, const struct gostd_message *message)
 {
-    const struct gostd_stream_info *info = &transfer->info;
-
     if (info->is_mac)
         return info->tag_size;
     if (info->trailer_size)
         return message->in_size - MIN(message->in_size, info->tag_size);
-    if (transfer->pads)
+    if (pads)
         return ROUND_DOWN(message->in_size, info->block_size) + info->block_size;
     return message->in_size + info->tag_size;
 }
@@ -28,7 +26,7 @@ static int take_results(struct call *call, const uint8_t *data, size_t size)
         return -EPROTO;
     for (size_t i = 0; i < transfer->message_count; i++) {
         struct gostd_message *message = &transfer->messages[i];
-        size_t room = room_for(transfer, message);
+        size_t room = room_for(&transfer->info, transfer->pads, message);
         message->result = (int32_t)load_le32(data + i * sizeof(int32_t));
         if (message->result > (int64_t)room || (transfer->messages_inline && room > size - at))
             return -EPROTO;
@@ -71,7 +69,7 @@ static size_t list_in_slots(gostd *connection, const struct transfer *transfer, 
         struct wire_area in = crypt->in, out = crypt->out;
         if (!place(connection, &in, m->in, m->in_size, &entry->in) ||
             (m->aad_size && !place(connection, &in, m->aad, m->aad_size, &entry->aad)) ||
-            !place(connection, &out, m->out, room_for(transfer, m), &entry->out))
+            !place(connection, &out, m->out, room_for(&transfer->info, transfer->pads, m), &entry->out))
             return i;
         crypt->in = in;
         crypt->out = out;
@@ -95,7 +93,7 @@ static size_t list_inline(gostd *connection, const struct transfer *transfer, st
     crypt->in = crypt->out = (struct wire_area){ 0 };
     for (size_t i = 0; i < transfer->message_count; i++) {
         const struct gostd_message *m = &transfer->messages[i];
-        size_t room = room_for(transfer, m);
+        size_t room = room_for(&transfer->info, transfer->pads, m);
         if (crypt->in.size + m->in_size + m->aad_size > INLINE_BYTES_MAX || crypt->out.size + room > INLINE_BYTES_MAX)
             return i;
 
@@ -108,14 +106,18 @@ static size_t list_inline(gostd *connection, const struct transfer *transfer, st
     return transfer->message_count;
 }
 
-static int check_sizes(const gostd_stream *stream, const struct gostd_message *messages, size_t count)
+static int check_messages(const gostd_stream *stream, const struct gostd_message *messages, size_t count)
 {
     size_t limit = GOSTD_MESSAGE_MAX + stream->info.trailer_size;
 
-    for (size_t i = 0; i < count; i++)
-        if (messages[i].in_size > limit || messages[i].aad_size > limit - messages[i].in_size)
+    for (size_t i = 0; i < count; i++) {
+        const struct gostd_message *m = &messages[i];
+        if (m->in_size > limit || m->aad_size > limit - m->in_size)
             return fail(last_error(), EMSGSIZE, "message %zu of the batch has over %d bytes; send it as a stream", i,
                         GOSTD_MESSAGE_MAX);
+        if ((m->in_size && !m->in) || (m->aad_size && !m->aad) || (!m->out && room_for(&stream->info, stream->pads, m)))
+            return fail(last_error(), EINVAL, "message %zu of the batch needs a buffer that is NULL", i);
+    }
     return 0;
 }
 
@@ -158,14 +160,14 @@ int transfer_send_batch(struct transfer *transfer, const struct gostd_request *r
     if (request->message_count == 0)
         return fail(last_error(), EINVAL, "a submitted batch needs at least one message");
 
-    int r = check_sizes(request->stream, request->messages, request->message_count);
+    int r = check_messages(request->stream, request->messages, request->message_count);
     return r < 0 ? r : send_messages(transfer, request, true);
 }
 
 static int run_batch(gostd_stream *stream, struct gostd_message *messages, size_t count)
 {
     struct transfer transfer;
-    int r = check_sizes(stream, messages, count);
+    int r = check_messages(stream, messages, count);
 
     for (size_t done = 0; r == 0 && done < count; done += transfer.message_count) {
         struct gostd_request rest = { .stream = stream, .messages = messages + done, .message_count = count - done };

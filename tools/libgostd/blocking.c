@@ -176,6 +176,8 @@ static int run_entered(struct pass *pass)
 {
     gostd_stream *stream = pass->stream;
 
+    if (!pass->flags && check_verification(stream) < 0)
+        return -EINVAL;
     if (stream->submitted)
         return fail(last_error(), EBUSY, "complete the stream's submitted pieces before a blocking call on it");
     if (stream->torn)
@@ -214,8 +216,7 @@ int gostd_aad(gostd_stream *stream, const void *data, size_t size)
 
 int gostd_update(gostd_stream *stream, const void *in, size_t in_size, void *out, size_t *ret_out_size)
 {
-    int r = check_verification(stream);
-    return r < 0 ? r : run(stream, 0, in, in_size, out, ret_out_size);
+    return run(stream, 0, in, in_size, out, ret_out_size);
 }
 
 int gostd_finish(gostd_stream *stream, const void *in, size_t in_size, void *out, size_t *ret_out_size)
@@ -228,6 +229,8 @@ int gostd_crypt(gostd *connection, const struct gostd_options *options, const vo
 {
     gostd_stream *stream;
 
+    if (ret_out_size)
+        *ret_out_size = 0;
     int r = gostd_stream_new(connection, options, &stream);
     if (r < 0)
         return r;

@@ -55,6 +55,8 @@ struct gostd_slot {
 
 struct gostd {
     pthread_mutex_t lock; /* Recursive: public calls use each other. */
+    unsigned depth;
+    int cancel_state; /* Of the thread that holds the lock, to put back. */
     pid_t owner;
     int fd, received_fd;
     int64_t timeout_ms;

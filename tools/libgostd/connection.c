@@ -14,13 +14,22 @@ int connection_enter(gostd *connection)
 {
     if (connection->owner != getpid())
         return fail(last_error(), ECHILD, "the connection belongs to the parent process; connect again after fork()");
+
+    /* A thread cancelled in mid-call would keep the lock, and leave its reply to be written to a dead stack. */
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     pthread_mutex_lock(&connection->lock);
+    if (connection->depth++ == 0)
+        connection->cancel_state = cancel_state;
     return 0;
 }
 
 int connection_leave(gostd *connection, int result)
 {
+    int cancel_state = --connection->depth == 0 ? connection->cancel_state : PTHREAD_CANCEL_DISABLE;
+
     pthread_mutex_unlock(&connection->lock);
+    pthread_setcancelstate(cancel_state, &cancel_state);
     return result;
 }
 

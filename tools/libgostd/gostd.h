@@ -15,6 +15,7 @@
  *
  * Threads may share a connection; their calls take turns, so a connection each is faster. A stream serves one
  * thread at a time. After fork() the child may only free what it inherited. No call raises SIGPIPE.
+ * Neither a signal nor pthread_cancel() cuts short a wait for an answer.
  *
  * Structures that begin with `size` can grow. Zero them, and set `size` to their sizeof. */
 #ifndef GOSTD_H

@@ -58,6 +58,8 @@ static int ask(gostd *connection, const char *topic, const char *const *argument
     struct outgoing outgoing = { .type = WIRE_QUERY };
     size_t size = 0;
 
+    if (!topic)
+        return fail(last_error(), EINVAL, "the query has no topic");
     for (const char *word = topic; word; word = arguments ? *arguments++ : NULL) {
         size_t length = strlen(word) + 1;
         if (length > sizeof connection->packed - size)

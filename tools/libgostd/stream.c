@@ -127,19 +127,25 @@ int gostd_stream_new(gostd *connection, const struct gostd_options *options, gos
     return 0;
 }
 
-int gostd_stream_clone(gostd_stream *stream, gostd_stream **ret)
+static int clone_entered(gostd_stream *stream, gostd_stream **ret)
 {
     struct wire_stream fields = { .stream = stream->number };
     struct call call = { 0 };
 
-    int r = stream_open(stream->connection, &call,
-                        &(struct outgoing){ WIRE_CLONE, &fields, .fields_size = sizeof fields }, &fields.copy, ret);
+    int r = open_entered(stream->connection, &call,
+                         &(struct outgoing){ WIRE_CLONE, &fields, .fields_size = sizeof fields }, &fields.copy, ret);
     if (r < 0)
         return r;
     **ret = *stream;
     (*ret)->number = fields.copy;
     (*ret)->submitted = 0;
     return 0;
+}
+
+int gostd_stream_clone(gostd_stream *stream, gostd_stream **ret)
+{
+    int r = connection_enter(stream->connection);
+    return r < 0 ? r : connection_leave(stream->connection, clone_entered(stream, ret));
 }
 
 int gostd_stream_describe(gostd_stream *stream, struct gostd_stream_info *info)

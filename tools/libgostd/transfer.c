@@ -76,6 +76,8 @@ static int check_piece(const struct gostd_request *request)
 
     if (request->flags & ~(uint64_t)(GOSTD_LAST | GOSTD_AAD | GOSTD_START))
         return fail(last_error(), ENOTSUP, "the request has a flag that libgostd " GOSTD_VERSION " does not know");
+    if (request->in_size && !request->in)
+        return fail(last_error(), EINVAL, "a buffer that the call needs is NULL");
     if (!(request->flags & GOSTD_START) && (stream->held_size || stream->torn))
         return fail(last_error(), EINVAL, "a blocking call has left this message unfinished");
     return request->flags & (GOSTD_LAST | GOSTD_AAD) || request->in_size == 0 ? 0 : check_verification(stream);
