@@ -9,12 +9,13 @@ int peer_identify(struct peer *peer, int socket_fd)
     struct ucred credentials;
     socklen_t credentials_size = sizeof credentials, groups_size = sizeof peer->groups;
 
-    if (getsockopt(socket_fd, SOL_SOCKET, SO_PEERCRED, &credentials, &credentials_size) < 0 ||
-        getsockopt(socket_fd, SOL_SOCKET, SO_PEERGROUPS, peer->groups, &groups_size) < 0)
+    if (getsockopt(socket_fd, SOL_SOCKET, SO_PEERCRED, &credentials, &credentials_size) < 0)
         return -errno;
     peer->pid = credentials.pid;
     peer->uid = credentials.uid;
     peer->gid = credentials.gid;
+    if (getsockopt(socket_fd, SOL_SOCKET, SO_PEERGROUPS, peer->groups, &groups_size) < 0)
+        return -errno;
     peer->group_count = groups_size / sizeof(gid_t);
     return 0;
 }

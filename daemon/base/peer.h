@@ -15,7 +15,7 @@ struct peer {
     gid_t groups[PEER_GROUPS_MAX]; /* Supplementary, in the kernel's sorted order. */
 };
 
-/* Returns 0, or a negative errno: -ERANGE for a peer in too many groups. */
+/* Returns 0, or a negative errno: -ERANGE for a peer in too many groups, whose ids are set all the same. */
 int peer_identify(struct peer *peer, int socket_fd);
 
 bool peer_in_group(const struct peer *peer, gid_t group);

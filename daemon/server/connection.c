@@ -47,7 +47,7 @@ static void start_closing(struct connection *connection)
 {
     hang_up(connection);
     bench_cancel_wait(connection->server->services->bench, &connection->bench_waiter);
-    connection->awaiting_slot = NULL;
+    lease_stop_waiting(connection);
     for (size_t i = 0; i < connection->request_count; i++) {
         struct request *request = request_at(connection, i);
         if (request->has_task && !request->finished)
@@ -85,16 +85,23 @@ static void finish_closing(struct connection *connection)
     secret_scrub_thread();
 }
 
-static void log_drop(struct connection *connection, const char *reason)
+void log_client(struct log_limit *limit, int priority, const char *message_id, const struct peer *peer,
+                const char *what, const char *reason)
 {
     char uid[32], pid[32];
 
-    if (!log_limit_allows(&connection->server->drop_log))
+    if (!log_limit_allows(limit))
         return;
-    snprintf(uid, sizeof uid, "GOSTD_CLIENT_UID=%u", connection->peer.uid);
-    snprintf(pid, sizeof pid, "GOSTD_CLIENT_PID=%d", connection->peer.pid);
-    log_event(LOG_NOTICE, EVENT_CLIENT_DROPPED, (const char *[]){ uid, pid, NULL },
-              "Dropped a client (uid %u, pid %d): %s", connection->peer.uid, connection->peer.pid, reason);
+    snprintf(uid, sizeof uid, "GOSTD_CLIENT_UID=%u", peer->uid);
+    snprintf(pid, sizeof pid, "GOSTD_CLIENT_PID=%d", peer->pid);
+    log_event(priority, message_id, (const char *[]){ uid, pid, NULL }, "%s (uid %u, pid %d): %s", what, peer->uid,
+              peer->pid, reason);
+}
+
+static void log_drop(struct connection *connection, const char *reason)
+{
+    log_client(&connection->server->drop_log, LOG_NOTICE, EVENT_CLIENT_DROPPED, &connection->peer, "Dropped a client",
+               reason);
 }
 
 void connection_drop(struct connection *connection, const char *reason)
@@ -115,6 +122,12 @@ static void refuse_input(struct connection *connection, uint16_t type, int resul
     log_drop(connection, error->text);
     consume(connection, connection->inbox_end - connection->inbox_start);
     connection->input_ended = true;
+}
+
+/* A lease can be undone until its descriptor has gone, so nothing may use the slot before then. */
+static bool must_wait(struct connection *connection, const struct wire_frame *frame)
+{
+    return connection->request_count > 0 && (frame_needs_quiet(frame) || request_at(connection, 0)->fd >= 0);
 }
 
 /* Returns true after handling a frame; otherwise sets why not. */
@@ -139,7 +152,7 @@ static bool handle_next_frame(struct connection *connection, enum pause *pause)
     }
     if (r > 0 && !connection->greeted && frame.header.type != WIRE_HELLO)
         r = fail(&error, EPROTO, "malformed message: a connection must open with HELLO");
-    if (r > 0 && connection->request_count > 0 && frame_needs_quiet(&frame))
+    if (r > 0 && must_wait(connection, &frame))
         return false;
 
     connection->stalled_since_ns = 0;

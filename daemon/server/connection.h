@@ -9,6 +9,8 @@
 #include "daemon/protocol/wire.h"
 #include "daemon/server/server.h"
 
+#include <sys/queue.h>
+
 /* How far a stream has come. */
 struct position {
     struct gost_stream stream;
@@ -75,10 +77,11 @@ struct connection {
     unsigned session_count;
     struct slot *slots[SLOTS_MAX];
     struct request *awaiting_slot;
+    TAILQ_ENTRY(connection) in_slot_queue; /* While it has such a request. */
     struct bench_waiter bench_waiter;
     struct records records;
 
-    /* From here on memory is touched only as needed, and is all zeroes when not in use. */
+    /* From here on memory is touched only as needed, and holds no key or text when not in use. */
     struct request requests[REQUESTS_IN_FLIGHT_MAX];
     struct session sessions[STREAMS_MAX];
     struct task_message messages[BATCH_MESSAGES_MAX];
@@ -92,8 +95,9 @@ struct server {
     sd_event_source *listener, *sweeper;
     bool sweeping, draining;
     uint64_t started_ns, refused_requests;
-    struct log_limit drop_log, refusal_log;
-    struct connection *connections; /* One for each client allowed. */
+    struct log_limit admission_log, drop_log, refusal_log;
+    TAILQ_HEAD(, connection) slot_queue; /* First come, first served, or one that keeps asking would take them all. */
+    struct connection *connections;      /* One for each client allowed. */
     unsigned client_count;
     bool in_use[];
 };
@@ -116,6 +120,10 @@ void connection_advance(struct connection *connection);
 
 /* Ends a request without a task whose handler returned HANDLER_LATER, and advances. */
 void request_finish(struct request *request, int result);
+
+/* Logs what happened to a client, unless `limit` has seen too much. */
+void log_client(struct log_limit *limit, int priority, const char *message_id, const struct peer *peer,
+                const char *what, const char *reason);
 
 /* Logs why, and closes. */
 void connection_drop(struct connection *connection, const char *reason);
@@ -180,13 +188,17 @@ int key_refused(struct connection *connection, int result, const struct error *e
 /* crypt.c: starts the request's task, whose stream is set. No other frame is handled until it is planned. */
 int request_start_task(struct request *request);
 
+/* crypt.c: after a refusal, keeps the pieces that were sent ahead from taking the refused one's place. */
+void crypt_refused(struct connection *connection, const struct wire_crypt *crypt);
+
 /* sealing.c: makes the request's task the chunks of a piece, and moves the session's planned cursor past them. */
 int sealing_lay_out(struct request *request, const struct wire_crypt *crypt, struct error *error);
 
 /* leases.c */
 int area_find(struct connection *connection, const struct wire_area *area, const char *what, struct buffer *ret,
               struct error *error);
-void leases_retry(void *server);
+void leases_retry(void *context);
+void lease_stop_waiting(struct connection *connection);
 
 /* Turns a granted lease into a refusal, when its descriptor cannot be sent. */
 void lease_undo(struct request *request);

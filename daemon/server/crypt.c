@@ -184,7 +184,7 @@ static int check_message(const struct task *task, const struct wire_crypt *crypt
                          int32_t *result, struct error *error)
 {
     const struct gost_stream *stream = &task->stream;
-    size_t room;
+    size_t room = 0;
 
     if (!within(message->in, message->in_size, &crypt->in) || !within(message->aad, message->aad_size, &crypt->in))
         return fail(error, EINVAL, "its input lies outside the request's range");
@@ -293,7 +293,18 @@ int handle_crypt(struct request *request, const struct incoming *incoming, struc
     if (r < 0)
         return r;
     r = prepare(request, incoming, error);
+    if (r < 0)
+        return r;
     if (incoming->fields.crypt.message_count == 0)
-        request->session->halted = r < 0;
-    return r < 0 ? r : request_start_task(request);
+        request->session->halted = false;
+    return request_start_task(request);
+}
+
+void crypt_refused(struct connection *connection, const struct wire_crypt *crypt)
+{
+    struct session *session;
+    struct error none;
+
+    if (crypt->message_count == 0 && session_find(connection, crypt->stream, &session, &none) == 0)
+        session->halted = true;
 }

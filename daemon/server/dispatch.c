@@ -70,6 +70,8 @@ void frame_handle(struct connection *connection, const struct wire_frame *frame)
     struct incoming incoming = { .data = frame->data, .data_size = frame->header.data_size };
 
     int r = run_handler(request, frame, &incoming);
+    if (r < 0 && frame->header.type == WIRE_CRYPT)
+        crypt_refused(connection, &incoming.fields.crypt);
     explicit_bzero(&incoming, sizeof incoming);
     if (r < 0)
         request_refuse(request, r);

@@ -27,6 +27,13 @@ int area_find(struct connection *connection, const struct wire_area *area, const
     return 0;
 }
 
+void lease_stop_waiting(struct connection *connection)
+{
+    if (connection->awaiting_slot)
+        TAILQ_REMOVE(&connection->server->slot_queue, connection, in_slot_queue);
+    connection->awaiting_slot = NULL;
+}
+
 static int try_lease(struct request *request)
 {
     struct connection *connection = request->connection;
@@ -34,7 +41,6 @@ static int try_lease(struct request *request)
     uint32_t index = 0;
 
     int r = pool_lease(connection->server->services->pool, &connection->peer, &slot, &request->small.error);
-    connection->awaiting_slot = r == -EINPROGRESS ? request : NULL;
     if (r < 0)
         return r == -EINPROGRESS ? HANDLER_LATER : r;
     while (connection->slots[index])
@@ -47,17 +53,29 @@ static int try_lease(struct request *request)
 
 int handle_lease(struct request *request, const struct incoming *incoming, struct error *error)
 {
+    struct connection *connection = request->connection;
+
     (void)incoming, (void)error;
-    return try_lease(request);
+    int r = try_lease(request);
+    if (r == HANDLER_LATER) {
+        connection->awaiting_slot = request;
+        TAILQ_INSERT_TAIL(&connection->server->slot_queue, connection, in_slot_queue);
+    }
+    return r;
 }
 
-void leases_retry(void *server)
+void leases_retry(void *context)
 {
-    for (struct connection *c = NULL; (c = server_next_connection(server, c));) {
+    struct server *server = context;
+
+    for (struct connection *c = TAILQ_FIRST(&server->slot_queue), *next; c; c = next) {
         struct request *request = c->awaiting_slot;
-        int r = request ? try_lease(request) : HANDLER_LATER;
-        if (r != HANDLER_LATER)
-            request_finish(request, r);
+        next = TAILQ_NEXT(c, in_slot_queue);
+        int r = try_lease(request);
+        if (r == HANDLER_LATER)
+            continue;
+        lease_stop_waiting(c);
+        request_finish(request, r);
     }
 }
 

@@ -3,6 +3,7 @@
 
 #include "daemon/base/cleanup.h"
 #include "daemon/base/clock.h"
+#include "daemon/base/events.h"
 #include "daemon/base/macros.h"
 #include "daemon/base/secret.h"
 #include "daemon/base/units.h"
@@ -25,17 +26,19 @@ void server_forget(struct server *server, struct connection *connection)
     server->client_count--;
 }
 
-static int admit(struct server *server, int fd, struct error *error)
+static int admit(struct server *server, int fd, struct peer *peer, struct error *error)
 {
-    struct peer peer;
     unsigned same_user = 0, place = 0;
 
-    if (peer_identify(&peer, fd) < 0)
-        return fail(error, EACCES, "cannot identify the client, or it is in over %d groups: %m", PEER_GROUPS_MAX);
+    int r = peer_identify(peer, fd);
+    if (r == -ERANGE)
+        return fail(error, EACCES, "a client may be in at most %d groups", PEER_GROUPS_MAX);
+    if (r < 0)
+        return fail(error, EACCES, "cannot identify the client: %m");
     for (struct connection *c = NULL; (c = server_next_connection(server, c));)
-        same_user += c->peer.uid == peer.uid;
+        same_user += c->peer.uid == peer->uid;
     if (same_user >= server->limits.clients_per_user)
-        return fail(error, EBUSY, "uid %u already has its limit of %u connections (limits.clients_per_user)", peer.uid,
+        return fail(error, EBUSY, "uid %u already has its limit of %u connections (limits.clients_per_user)", peer->uid,
                     server->limits.clients_per_user);
     if (server->client_count == server->limits.clients)
         return fail(error, EBUSY, "gostd already has its limit of %u connections (limits.clients)",
@@ -43,7 +46,7 @@ static int admit(struct server *server, int fd, struct error *error)
 
     while (server->in_use[place]) /* The lowest, whose memory has most likely been touched already. */
         place++;
-    if (connection_open(&server->connections[place], server, fd, &peer) < 0)
+    if (connection_open(&server->connections[place], server, fd, peer) < 0)
         return fail(error, EBUSY, "gostd is short of resources for another connection");
     server->in_use[place] = true;
     server->client_count++;
@@ -53,12 +56,13 @@ static int admit(struct server *server, int fd, struct error *error)
 static int on_client(sd_event_source *source, int listen_fd, uint32_t events, void *context)
 {
     struct server *server = context;
+    struct peer peer = { .uid = (uid_t)-1 };
     struct error error;
 
     (void)events;
     CLEANUP(close_fd) int fd = accept4(listen_fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (fd < 0 && errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
-        if (log_limit_allows(&server->drop_log))
+        if (log_limit_allows(&server->admission_log))
             log_warning("Cannot accept a client: %m");
         sd_event_source_set_enabled(source, SD_EVENT_OFF); /* Until the next sweep, or we would spin. */
         server_start_sweeping(server);
@@ -66,14 +70,13 @@ static int on_client(sd_event_source *source, int listen_fd, uint32_t events, vo
     if (fd < 0)
         return 0;
 
-    int r = admit(server, fd, &error);
+    int r = admit(server, fd, &peer, &error);
     if (r == 0) {
         take_fd(&fd);
         return 0;
     }
     reply_turn_away(fd, r, &error);
-    if (log_limit_allows(&server->drop_log))
-        log_event(LOG_NOTICE, NULL, NULL, "Turned a client away: %s", error.text);
+    log_client(&server->admission_log, LOG_NOTICE, EVENT_CLIENT_TURNED_AWAY, &peer, "Turned a client away", error.text);
     return 0;
 }
 
@@ -115,6 +118,7 @@ int server_new(struct server **ret, const struct services *services, const struc
     server->services = services;
     server->limits = *limits;
     server->started_ns = now_ns();
+    TAILQ_INIT(&server->slot_queue);
     server->connections = secret_map(limits->clients * sizeof(struct connection));
 
     int r = server->connections ? 0 : -errno;
@@ -154,6 +158,13 @@ void server_drain(struct server *server)
     for (struct connection *c = NULL; (c = server_next_connection(server, c));)
         if (!c->closed)
             shutdown(c->fd, SHUT_RD);
+}
+
+void server_drop_clients(struct server *server)
+{
+    for (struct connection *c = NULL; (c = server_next_connection(server, c));)
+        if (!c->closed)
+            connection_drop(c, "gostd is stopping, and cannot wait any longer");
 }
 
 bool server_has_clients(const struct server *server)

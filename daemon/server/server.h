@@ -28,6 +28,9 @@ void server_revoke_streams(struct server *server);
 /* Takes no more clients or requests. Those already sent are still answered. */
 void server_drain(struct server *server);
 
+/* Hangs up on them all, and cancels their work. */
+void server_drop_clients(struct server *server);
+
 bool server_has_clients(const struct server *server);
 
 /* Whether any client would lose something if its connection ended now. */

@@ -97,6 +97,7 @@ static int on_stop_deadline(sd_event_source *source, uint64_t usec, void *contex
 
     (void)source, (void)usec;
     log_warning("Stopping although some clients have not taken their replies");
+    server_drop_clients(service->server);
     service->out_of_time = true;
     return 0;
 }

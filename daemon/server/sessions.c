@@ -6,7 +6,6 @@
 #include "daemon/base/secret.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <string.h>
 
 int session_find(struct connection *connection, uint32_t number, struct session **ret, struct error *error)
@@ -35,14 +34,9 @@ void session_end(struct connection *connection, struct session *session)
 
 int key_refused(struct connection *connection, int result, const struct error *error)
 {
-    char uid[32], pid[32];
-
-    if ((result != -EACCES && result != -ENOKEY) || !log_limit_allows(&connection->server->refusal_log))
-        return result;
-    snprintf(uid, sizeof uid, "GOSTD_CLIENT_UID=%u", connection->peer.uid);
-    snprintf(pid, sizeof pid, "GOSTD_CLIENT_PID=%d", connection->peer.pid);
-    log_event(LOG_WARNING, EVENT_KEY_REFUSED, (const char *[]){ uid, pid, NULL }, "Refused uid %u, pid %d: %s",
-              connection->peer.uid, connection->peer.pid, error->text);
+    if (result == -EACCES || result == -ENOKEY)
+        log_client(&connection->server->refusal_log, LOG_WARNING, EVENT_KEY_REFUSED, &connection->peer,
+                   "Refused a client", error->text);
     return result;
 }
 
