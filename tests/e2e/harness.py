@@ -14,6 +14,7 @@ import functools
 import json
 import os
 import random
+import re
 import shlex
 import shutil
 import signal
@@ -207,6 +208,12 @@ class Daemon:
 
     def __exit__(self, *_):
         self.close()
+
+
+def require_plain_process():
+    """For a test that looks inside the daemon's process."""
+    if EMULATOR or WRAPPER or re.search(rb"__[at]san_init", (BUILD / "gostd").read_bytes()):
+        raise unittest.SkipTest("an emulator, a wrapper or a sanitizer shares the daemon's process")
 
 
 @functools.lru_cache(maxsize=None)

@@ -48,5 +48,5 @@ fuzz: $(FUZZERS:%=run-fuzzer-%) ## libFuzzer on each parser, briefly or for FUZZ
 test-threads: $(SIMD_OBJECTS) ## the threaded tests under ThreadSanitizer, the daemon included
 	tools/install-packages build test
 	+$(call instrumented,threads) SANITIZE=thread \
-	    $(addprefix $(BUILD)/threads/,gostd gostctl $(addprefix tests/,library library_cpu pump sealed))
+	    $(addprefix $(BUILD)/threads/,gostd gostctl $(addprefix tests/,gostd-double library library_cpu library_threads pump sealed))
 	TSAN_OPTIONS=halt_on_error=1 GOSTD_BUILD=$(BUILD)/threads $(PYTHON) tests/run.py -x gpu -x Gpu. $(THREADED_TESTS)
