@@ -1,5 +1,6 @@
 #include "daemon/gost/gpu_tables.h"
 
+#include "daemon/gost/cipher.h"
 #include "daemon/gost/constants.h"
 #include "daemon/gost/ref.h"
 
@@ -12,6 +13,7 @@ static void derive(void)
 {
     const struct kuznyechik_tables *derived = &kuznyechik_tables;
 
+    gost_impl_find(NULL); /* Derives them. */
     for (size_t set = 0; set < JOB_SBOX_SETS; set++)
         memcpy(tables.sboxes[set], gost_sboxes[set].rows, sizeof tables.sboxes[set]);
     memcpy(tables.pi, kuznyechik_pi, sizeof tables.pi);
