@@ -3,6 +3,7 @@
 #include "daemon/base/clock.h"
 #include "daemon/base/events.h"
 #include "daemon/base/log.h"
+#include "daemon/base/macros.h"
 #include "daemon/base/secret.h"
 #include "daemon/base/units.h"
 
@@ -12,7 +13,9 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <systemd/sd-daemon.h>
+#include <unistd.h>
 
 #define STOP_DEADLINE_NS (10 * SECOND)
 
@@ -27,8 +30,15 @@ int service_read_config(struct config *ret, const char *file, struct error *erro
     return r < 0 ? fail(error, EINVAL, "%s: %s", file ? file : CONFIG_DEFAULT_FILE, error->text) : 0;
 }
 
+/* Runs only in a thread that a preloaded library, such as a profiler's, started before we could block the signal. */
+static void pass_to_main_thread(int number)
+{
+    syscall(SYS_tgkill, getpid(), getpid(), number);
+}
+
 void service_prepare_process(void)
 {
+    static const int awaited[] = { SIGTERM, SIGINT, SIGHUP };
     struct rlimit files;
     sigset_t held;
 
@@ -39,10 +49,11 @@ void service_prepare_process(void)
 
     signal(SIGPIPE, SIG_IGN);
     sigemptyset(&held);
-    sigaddset(&held, SIGTERM);
-    sigaddset(&held, SIGINT);
-    sigaddset(&held, SIGHUP);
+    for (size_t i = 0; i < COUNT_OF(awaited); i++)
+        sigaddset(&held, awaited[i]);
     sigprocmask(SIG_BLOCK, &held, NULL);
+    for (size_t i = 0; i < COUNT_OF(awaited); i++)
+        signal(awaited[i], pass_to_main_thread);
 }
 
 int service_report_failure(int result, const struct error *error)

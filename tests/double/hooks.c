@@ -5,10 +5,28 @@
 #include "daemon/server/recovery.h"
 #include "tests/double/faults.h"
 
+#include <unistd.h>
+
 __typeof__(cuda_thread_push) __real_cuda_thread_push, __wrap_cuda_thread_push;
 __typeof__(cuda_thread_add) __real_cuda_thread_add, __wrap_cuda_thread_add;
 __typeof__(recovery_delay_ns) __real_recovery_delay_ns, __wrap_recovery_delay_ns;
 __typeof__(route_choose) __real_route_choose, __wrap_route_choose;
+
+static void *take_signals(void *unused)
+{
+    while (pause() < 0)
+        continue;
+    return unused;
+}
+
+/* As NVIDIA's tools do: a thread from before main(), which blocks no signal. */
+__attribute__((constructor)) static void start_foreign_thread(void)
+{
+    pthread_t thread;
+
+    if (pthread_create(&thread, NULL, take_signals, NULL) == 0)
+        pthread_detach(thread);
+}
 
 void __wrap_cuda_thread_push(struct cuda_thread *thread, unsigned job)
 {
