@@ -14,7 +14,8 @@ extern "C" {
 
 enum {
     RING_JOBS = 32,
-    RING_WARP_RUN_BYTES = 4096, /* Runs up to this size are each served by a warp, larger ones by a whole SM. */
+    RING_WARP_RUN_BYTES = 4096,  /* Runs up to this size are each served by a warp, larger ones by a whole SM. */
+    RING_LONG_RUN_BYTES = 32768, /* Magma's ECB and CTR are bit-sliced in multiples of this. */
 };
 
 /* The constants of the ciphers. The caller derives them; ring_create() copies them. */
@@ -78,13 +79,14 @@ static inline void ring_push(struct ring *ring, unsigned index)
 {
     const struct job *job = &ring->memory->jobs[index];
     const struct job_header *header = &job->header;
+    const struct job_run *middle = &job->runs[(header->run_count - 1) / 2];
     bool inverse = header->op == JOB_ECB_DECRYPT || header->op == JOB_CBC_DECRYPT;
     union ring_bell bell;
 
     bell.word = 0;
     bell.rung.notice.job = index;
     bell.rung.notice.run_count = header->run_count;
-    bell.rung.notice.warp_runs = header->run_count > 1 && job->runs[header->run_count / 2].size <= RING_WARP_RUN_BYTES;
+    bell.rung.notice.warp_runs = header->run_count > 1 && middle->size <= RING_WARP_RUN_BYTES;
     bell.rung.notice.table = header->cipher == JOB_KUZNYECHIK ? RING_TABLE_FORWARD + inverse : header->sbox;
     bell.rung.number = ring->bells_rung + 1;
     __atomic_store_n(&ring->memory->done[index].flag, 0, __ATOMIC_RELAXED);
@@ -98,10 +100,10 @@ static inline bool ring_is_done(const struct ring *ring, unsigned index)
     return __atomic_load_n(&ring->memory->done[index].flag, __ATOMIC_ACQUIRE);
 }
 
-/* Between launches: whether jobs are waiting for the next one. */
-static inline bool ring_has_backlog(const struct ring *ring)
+/* Between launches: how many jobs are waiting for the next one. */
+static inline uint32_t ring_backlog(const struct ring *ring)
 {
-    return __atomic_load_n(&ring->memory->bells_taken, __ATOMIC_RELAXED) != ring->bells_rung;
+    return ring->bells_rung - __atomic_load_n(&ring->memory->bells_taken, __ATOMIC_RELAXED);
 }
 
 /* While set, a launch ends as soon as it has finished the jobs that it took. */

@@ -36,13 +36,21 @@ struct DeviceTables {
     uint32_t magma[JOB_SBOX_SETS][4][256]; // Two S-boxes and the rotation, for each byte of the sum.
 };
 
+// What every tile of a job needs. Most runs use the job's first key.
+struct alignas(QUAD_BYTES) Brief {
+    job_header header;
+    uint32_t first_key[KEY_WORDS];
+};
+
+constexpr unsigned BRIEF_QUADS = sizeof(Brief) / QUAD_BYTES;
+
 // What a block knows of the tile that it is working on. Wiped after each.
 struct alignas(QUAD_BYTES) Desk {
-    job_header header;
+    Brief brief;
     job_run runs[WARPS];
-    uint32_t first_key[KEY_WORDS];
     uint32_t keys[WARPS][KEY_WORDS];
-    Quad passed[2][WARPS]; // From warp to warp.
+    uint32_t key_bits[8][32]; // Each bit of a Magma key as a whole word.
+    Quad passed[2][WARPS];    // From warp to warp.
 };
 
 // The warps that share a run: one, or the whole block.

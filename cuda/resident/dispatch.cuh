@@ -5,6 +5,9 @@
 // tile of the next job itself, and posts the letters for the rest. No block waits for any particular other, so any
 // number of them may be resident. To end a launch the watch posts every other block a stop, and leaves the watch
 // for the next launch.
+//
+// Reads of one host address take turns, a trip across the link each. So the watch alone reads the job's brief from the
+// host, and leaves a copy in device memory for the other tiles.
 #pragma once
 
 #include "cuda/resident/block.cuh"
@@ -32,6 +35,7 @@ struct Post {
     alignas(128) uint32_t next_ticket;
     alignas(128) uint32_t jobs_done;
     alignas(128) uint32_t tiles_done[RING_JOBS];
+    alignas(128) Quad briefs[RING_JOBS][BRIEF_QUADS];
     alignas(128) uint64_t mailboxes[MAILBOXES];
 };
 
@@ -43,7 +47,7 @@ struct Order {
     bool from_watch;
 };
 
-// The word is on the host, or written by another block. Pairs with ring_push(), or with the fence in post_letters().
+// The word is on the host, or written by another block. Pairs with ring_push(), or with the fence in open_order().
 __device__ inline uint64_t acquire_from_host(const uint64_t *word)
 {
     uint64_t value;
@@ -94,14 +98,67 @@ struct Dispatcher {
         return order;
     }
 
-    // By one warp of the block that was on watch.
-    __device__ void post_letters(const Order &order) const
+    // By one warp, for every order: passes the work on if this block was on watch, and fetches a tile's brief.
+    __device__ void open_order(const Order &order, Brief &brief) const
+    {
+        if (order.letter.says.tile == Letter::STOP) {
+            if (order.from_watch)
+                post_letters(order, gridDim.x);
+            return;
+        }
+
+        const ring_notice notice = order.letter.says.notice;
+        const unsigned tiles = tiles_in(notice);
+        const bool shares = order.from_watch && tiles > 1;
+        Quad *copy = post->briefs[notice.job] + lane();
+
+        if (order.from_watch && !shares)
+            post_letters(order, 1);
+        if (lane() < BRIEF_QUADS) {
+            const Quad quad = __ldcv(order.from_watch ? quad_of_brief(host->jobs[notice.job]) : copy);
+            reinterpret_cast<Quad *>(&brief)[lane()] = quad;
+            if (shares)
+                *copy = quad;
+        }
+        if (shares) {
+            __syncwarp();
+            __threadfence(); // Passes on the copy, and what the bell made visible.
+            post_letters(order, tiles);
+        }
+    }
+
+    // By one thread, after a barrier that follows the tile's last store.
+    __device__ void finish_tile(ring_notice notice) const
+    {
+        const unsigned last = tiles_in(notice) - 1;
+
+        __threadfence_system();
+        if (last > 0) {
+            if (atomicInc(&post->tiles_done[notice.job], last) != last)
+                return;
+            __threadfence(); // The wipe comes after the other tiles' reads.
+            for (Quad &quad : post->briefs[notice.job])
+                quad = {};
+            __threadfence_system(); // Takes in the other tiles' fences; pairs with ring_is_done().
+        }
+        relaxed(host->done[notice.job].flag) = 1;
+        atomicAdd(&post->jobs_done, 1);
+    }
+
+  private:
+    // Where the host keeps this lane's part.
+    __device__ static const Quad *quad_of_brief(const job &source)
+    {
+        constexpr unsigned HEADER_QUADS = sizeof(job_header) / QUAD_BYTES;
+        return lane() < HEADER_QUADS ? reinterpret_cast<const Quad *>(&source.header) + lane()
+                                     : reinterpret_cast<const Quad *>(source.keys) + (lane() - HEADER_QUADS);
+    }
+
+    // The order's own letter counts as the first of `count`. The watch follows the last.
+    __device__ void post_letters(const Order &order, unsigned count) const
     {
         const bool stop = order.letter.says.tile == Letter::STOP;
-        const unsigned count = stop ? gridDim.x : tiles_in(order.letter.says.notice);
 
-        if (count > 1)
-            __threadfence(); // Passes on what the bell made visible.
         for (unsigned i = 1 + lane(); i <= count; i += LANES) {
             Letter letter = order.letter;
             if (i == count) {
@@ -115,22 +172,6 @@ struct Dispatcher {
         }
     }
 
-    // By one thread, after a barrier that follows the tile's last store.
-    __device__ void finish_tile(ring_notice notice) const
-    {
-        const unsigned last = tiles_in(notice) - 1;
-
-        __threadfence_system();
-        if (last > 0) {
-            if (atomicInc(&post->tiles_done[notice.job], last) != last)
-                return;
-            __threadfence_system(); // Takes in the other tiles' fences; pairs with ring_is_done().
-        }
-        relaxed(host->done[notice.job].flag) = 1;
-        atomicAdd(&post->jobs_done, 1);
-    }
-
-  private:
     __device__ Letter await_letter(uint32_t ticket, uint64_t start_ns) const
     {
         for (Letter letter;;) {

@@ -8,6 +8,7 @@
 #include "cuda/resident/kuznyechik.cuh"
 #include "cuda/resident/magma.cuh"
 #include "cuda/resident/mgm.cuh"
+#include "cuda/resident/sliced.cuh"
 
 struct Office {
     Desk desk;
@@ -22,14 +23,6 @@ struct KernelArguments {
     Office *offices;
 };
 
-// Threads [first, first + bytes / 16) each fetch a quad from the host, all in the same trip across the link.
-__device__ inline void fetch(void *to, const void *from, unsigned bytes, unsigned first_thread)
-{
-    unsigned index = threadIdx.x - first_thread;
-    if (index < bytes / QUAD_BYTES)
-        static_cast<Quad *>(to)[index] = __ldcv(static_cast<const Quad *>(from) + index);
-}
-
 template <bool Wide>
 __device__ void load_table(const DeviceTables &tables, unsigned table)
 {
@@ -41,15 +34,14 @@ __device__ void load_table(const DeviceTables &tables, unsigned table)
         Magma<Wide>::load_table(tables.magma[table]);
 }
 
-// Most runs use the job's first key, which came with the tile.
 __device__ inline uint32_t *take_key(Desk &desk, const job &source, const job_run &run)
 {
     uint32_t *key = desk.keys[threadIdx.x / LANES];
-    unsigned words = desk.header.cipher == JOB_KUZNYECHIK ? KEY_WORDS : 8, word = 4 * lane();
+    unsigned words = desk.brief.header.cipher == JOB_KUZNYECHIK ? KEY_WORDS : 8, word = 4 * lane();
 
     if (word < words)
         *reinterpret_cast<Quad *>(key + word) =
-            run.key == 0 ? *reinterpret_cast<const Quad *>(desk.first_key + word)
+            run.key == 0 ? *reinterpret_cast<const Quad *>(desk.brief.first_key + word)
                          : __ldcv(reinterpret_cast<const Quad *>(source.keys + run.key + word));
     __syncwarp();
     return key;
@@ -67,11 +59,13 @@ __device__ void run_forward(const Cipher &cipher, const Work &work)
 template <bool Wide>
 __device__ void run_work(const Work &work, uint32_t *key, const DeviceTables &tables)
 {
-    const unsigned cipher = work.desk.header.cipher;
+    const unsigned cipher = work.desk.brief.header.cipher;
     const bool inverse = work.op == JOB_ECB_DECRYPT || work.op == JOB_CBC_DECRYPT;
 
-    if (work.desk.header.op > JOB_MGM_DECRYPT)
+    if (work.desk.brief.header.op > JOB_MGM_DECRYPT)
         __trap(); // The ring is damaged. Stop loudly rather than write a wrong byte.
+    if (cipher == JOB_MAGMA)
+        sliced::shorten_run(work, key);
     if (cipher != JOB_KUZNYECHIK)
         run_forward(Magma<Wide>(key, cipher == JOB_MAGMA, inverse), work);
     else if (inverse)
@@ -88,9 +82,9 @@ __device__ void serve_tile(const KernelArguments &arguments, Desk &desk, Letter 
     const unsigned first = letter.says.tile * runs_per_tile, count = min(runs_per_tile, notice.run_count - first);
     job &source = arguments.dispatcher.host->jobs[notice.job];
 
-    fetch(desk.runs, source.runs + first, count * sizeof(job_run), 0);
-    fetch(&desk.header, &source.header, sizeof desk.header, 2 * LANES);
-    fetch(desk.first_key, source.keys, sizeof desk.first_key, 3 * LANES);
+    if (threadIdx.x < count * sizeof(job_run) / QUAD_BYTES)
+        reinterpret_cast<Quad *>(desk.runs)[threadIdx.x] =
+            __ldcv(reinterpret_cast<const Quad *>(source.runs + first) + threadIdx.x);
     if (loaded_table != notice.table)
         load_table<Wide>(*arguments.tables, loaded_table = notice.table);
     __syncthreads();
@@ -98,7 +92,7 @@ __device__ void serve_tile(const KernelArguments &arguments, Desk &desk, Letter 
     const unsigned mine = notice.warp_runs ? warp : 0;
     if (mine < count) {
         const Team team = notice.warp_runs ? Team{ 1, 0 } : Team{ WARPS, warp };
-        const Work work = { team, job_op(desk.header.op), desk, desk.runs[mine], source.runs[first + mine] };
+        const Work work = { team, job_op(desk.brief.header.op), desk, desk.runs[mine], source.runs[first + mine] };
         run_work<Wide>(work, take_key(desk, source, work.run), *arguments.tables);
     }
     __syncthreads();
@@ -122,8 +116,8 @@ __global__ void __launch_bounds__(THREADS, 1) resident_kernel(const KernelArgume
         __syncthreads();
 
         const Letter letter = office.order.letter;
-        if (threadIdx.x / LANES == WARPS - 1 && office.order.from_watch)
-            dispatcher.post_letters(office.order);
+        if (threadIdx.x / LANES == WARPS - 1)
+            dispatcher.open_order(office.order, office.desk.brief);
         if (letter.says.tile == Letter::STOP)
             return;
 
@@ -136,6 +130,6 @@ __global__ void __launch_bounds__(THREADS, 1) resident_kernel(const KernelArgume
 }
 
 static_assert(sizeof(Desk) <= THREADS * QUAD_BYTES, "one store by each thread wipes the desk");
-static_assert(WARPS * sizeof(job_run) <= 2 * LANES * QUAD_BYTES, "two warps fetch a tile's runs");
+static_assert(BRIEF_QUADS <= LANES, "one warp fetches a brief");
 static_assert(sizeof(job_header) == 64 && sizeof(job_run) == 64, "runs are fetched as aligned quads");
 static_assert(JOB_RUNS_MAX < 1 << 11 && RING_JOBS <= 1 << 5, "a notice has room for them");

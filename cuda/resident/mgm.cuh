@@ -62,7 +62,7 @@ class Mgm
     __device__ void absorb_aad_and_sizes()
     {
         const job_run &run = work_.run;
-        const Range aad = { reinterpret_cast<uint8_t *>(work_.desk.header.in) + run.aad, int(run.aad_size) };
+        const Range aad = { reinterpret_cast<uint8_t *>(work_.desk.brief.header.in) + run.aad, int(run.aad_size) };
         const int sizes_at = (aad.size + QUAD_BYTES - 1) / QUAD_BYTES * QUAD_BYTES;
 
         for (int line = work_.team.rank * LINE_BYTES; line <= sizes_at; line += work_.team.size * LINE_BYTES) {
@@ -85,7 +85,9 @@ class Mgm
         const int row_bytes = work_.team.size * LINE_BYTES;
         const Quad y = work_.run.tag_size ? derived_y() : work_.state();
         const Quad z = Cipher::count_left(work_.hash_state(), blocks_in(work_.run.aad_size));
-        int line = work_.team.rank * LINE_BYTES, at = line + lane() * QUAD_BYTES;
+        // Messages lie at any multiple of 16. Starting early makes every store fill the host's cache lines.
+        const int lead = reinterpret_cast<uintptr_t>(out.bytes) % 128;
+        int line = work_.team.rank * LINE_BYTES - lead, at = line + lane() * QUAD_BYTES;
 
         for (Quad ahead = in.load(at); line < in.size; line += row_bytes, at += row_bytes) {
             const Quad data = ahead;
@@ -96,7 +98,7 @@ class Mgm
             cipher_.crypt(streams);
             const Quad result = data ^ streams[0];
             out.store(at, result);
-            sum_.add(streams[1], first_bytes(work_.op == JOB_MGM_DECRYPT ? data : result, in.size - at));
+            sum_.add(streams[1], first_bytes(work_.op == JOB_MGM_DECRYPT ? data : result, at < 0 ? 0 : in.size - at));
         }
     }
 

@@ -63,14 +63,16 @@ struct Range {
     uint8_t *bytes;
     int size;
 
-    // Zero once past the end. Bypasses the caches, since the host changes these bytes while the kernel lives.
+    // Zero outside the range. Bypasses the caches, since the host changes these bytes while the kernel lives.
     __device__ Quad load(int at) const
     {
-        return at < size ? __ldcv(reinterpret_cast<const Quad *>(bytes + at)) : Quad{};
+        return at >= 0 && at < size ? __ldcv(reinterpret_cast<const Quad *>(bytes + at)) : Quad{};
     }
 
     __device__ void store(int at, Quad quad) const
     {
+        if (at < 0)
+            return;
         if (at + int{ QUAD_BYTES } <= size) {
             __stwb(reinterpret_cast<Quad *>(bytes + at), quad);
             return;

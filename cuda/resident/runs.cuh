@@ -16,12 +16,12 @@ struct Work {
 
     __device__ Range input() const
     {
-        return { reinterpret_cast<uint8_t *>(desk.header.in) + run.in, int(run.size) };
+        return { reinterpret_cast<uint8_t *>(desk.brief.header.in) + run.in, int(run.size) };
     }
 
     __device__ Range output() const
     {
-        return { reinterpret_cast<uint8_t *>(desk.header.out) + run.out, int(run.size) };
+        return { reinterpret_cast<uint8_t *>(desk.brief.header.out) + run.out, int(run.size) };
     }
 
     __device__ Quad &state() const

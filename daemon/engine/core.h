@@ -7,7 +7,8 @@
 #include "daemon/engine/workers.h"
 #include "daemon/gost/known_answer.h"
 
-enum { STAGES = 4 };
+enum { STAGES = 4, LONG_MESSAGE_BYTES = 4 * KNOWN_MESSAGE_BYTES };
+_Static_assert(LONG_MESSAGE_BYTES > (int)RING_LONG_RUN_BYTES, "the self-test reaches the bit-sliced code");
 
 /* The host's record of one of the ring's jobs. */
 struct gpu_job {
@@ -34,7 +35,7 @@ struct feed {
     struct stage stages[STAGES];
     size_t window_bytes; /* Enough to keep the link busy; more would only delay small jobs. */
     sd_event_source *timer;
-    uint64_t timer_due_ns, last_poll_ns, last_answer_ns, linger_until_ns;
+    uint64_t timer_due_ns, last_poll_ns, last_answer_ns;
 };
 
 struct self_test {
@@ -42,12 +43,12 @@ struct self_test {
     struct task_message message;
     int32_t result;
     struct buffer buffer; /* The GPU's input, then its output. */
-    uint8_t plaintext[KNOWN_MESSAGE_BYTES], ciphertext[KNOWN_MESSAGE_BYTES + BLOCK_BYTES_MAX];
-    size_t ciphertext_size;
+    uint8_t plaintext[LONG_MESSAGE_BYTES], ciphertext[LONG_MESSAGE_BYTES + BLOCK_BYTES_MAX];
+    size_t plaintext_size, ciphertext_size;
     unsigned next_case;
     bool running;
     uint64_t last_ns[2]; /* CPU, GPU. */
-    uint64_t passed_on_gpu;
+    uint64_t last_gpu_bytes, passed_on_gpu;
 };
 
 /* What the CUDA thread sets up. The event thread reads it only once that chore is done. */
@@ -92,7 +93,7 @@ struct engine {
 
     struct engine_counts counts[2]; /* CPU, GPU. */
     const void *last_client;
-    uint64_t busy_ns, busy_since_ns;
+    uint64_t busy_ns, busy_since_ns, last_end_ns, linger_until_ns;
 };
 
 /* ---- jobs.c: a task's jobs, on any thread and for either engine ---- */
@@ -125,7 +126,7 @@ int device_open(struct engine *engine);
 
 /* ---- self_test.c ---- */
 
-enum { SELF_TEST_BYTES = 2 * (KNOWN_MESSAGE_BYTES + 128) };
+enum { SELF_TEST_BYTES = 2 * (LONG_MESSAGE_BYTES + 128) };
 
 /* Every case on the CPU, which also measures it for the router. */
 int self_test_cpu(struct engine *engine, struct error *error);

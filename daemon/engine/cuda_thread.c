@@ -2,9 +2,9 @@
 
 #include "daemon/base/clock.h"
 
-enum { JOIN_SECONDS = 2 };
+enum { JOIN_SECONDS = 2, LONG_SILENCE_IDLES = 10 };
 
-/* These two are entered and left with the lock held. */
+/* These are entered and left with the lock held. */
 
 static void run_chore(struct cuda_thread *thread)
 {
@@ -19,15 +19,31 @@ static void run_chore(struct cuda_thread *thread)
     thread->turn_started_ns = now_ns();
 }
 
+/* A lone job after a long silence will most likely have no follower, and a neighbour would pay for the wait. */
+static bool is_lone_job(const struct cuda_thread *thread)
+{
+    return ring_backlog(thread->ring) == 1 && thread->broke_silence;
+}
+
+/* An idle time that no one launch lives to see is spent over several. */
+static bool kernel_is_wanted(const struct cuda_thread *thread)
+{
+    const struct ring_settings *settings = &thread->settings;
+
+    return ring_backlog(thread->ring) > 0 ||
+           (settings->idle_ns >= settings->life_ns && now_ns() - thread->last_push_ns < settings->idle_ns);
+}
+
 static bool run_kernel(struct cuda_thread *thread)
 {
-    ring_set_park(thread->ring, thread->chores.first);
+    ring_set_park(thread->ring, thread->chores.first || is_lone_job(thread));
     thread->kernel_running = true;
     thread->launches++;
     pthread_mutex_unlock(&thread->lock);
     bool healthy = ring_launch(thread->ring) == 0 && ring_wait(thread->ring) == 0;
     pthread_mutex_lock(&thread->lock);
     thread->kernel_running = false;
+    thread->last_park_ns = now_ns();
 
     if (!healthy && !thread->stopping) {
         error_set(&thread->error, "%s", gpu_error());
@@ -49,7 +65,7 @@ static void *serve(void *context)
             run_chore(thread);
         if (thread->stopping)
             break;
-        if (thread->ring && ring_has_backlog(thread->ring))
+        if (thread->ring && kernel_is_wanted(thread))
             healthy = run_kernel(thread);
         else if (!thread->chores.first)
             pthread_cond_wait(&thread->wake, &thread->lock);
@@ -71,10 +87,11 @@ int cuda_thread_start(struct cuda_thread *thread, struct mail *mail, struct chor
     return -r;
 }
 
-void cuda_thread_serve(struct cuda_thread *thread, struct ring *ring)
+void cuda_thread_serve(struct cuda_thread *thread, struct ring *ring, const struct ring_settings *settings)
 {
     pthread_mutex_lock(&thread->lock);
     thread->ring = ring;
+    thread->settings = *settings;
     pthread_mutex_unlock(&thread->lock);
 }
 
@@ -116,8 +133,13 @@ bool cuda_thread_join(struct cuda_thread *thread)
 void cuda_thread_push(struct cuda_thread *thread, unsigned job)
 {
     pthread_mutex_lock(&thread->lock);
-    ring_push(thread->ring, job);
     bool parked = !thread->kernel_running;
+    if (!parked && thread->broke_silence)
+        ring_set_park(thread->ring, thread->chores.first || thread->stopping); /* The job was not alone after all. */
+    ring_push(thread->ring, job);
+    uint64_t now = now_ns();
+    thread->broke_silence = parked && (now - thread->last_park_ns) / LONG_SILENCE_IDLES > thread->settings.idle_ns;
+    thread->last_push_ns = now;
     pthread_mutex_unlock(&thread->lock);
     if (parked)
         pthread_cond_signal(&thread->wake);

@@ -73,6 +73,6 @@ int device_open(struct engine *engine)
     engine->self_test.buffer = (struct buffer){ (uint8_t *)device->memory.host + STAGES * STAGE_BYTES,
                                                 device->memory.address + STAGES * STAGE_BYTES };
     engine->gpu_state = GPU_ACTIVE;
-    cuda_thread_serve(&engine->cuda, &device->ring);
+    cuda_thread_serve(&engine->cuda, &device->ring, &device->settings);
     return feed_open(engine);
 }

@@ -87,6 +87,7 @@ int engine_turn(struct engine *engine)
     bool busy = feed_poll(engine);
 
     busy |= mail_deliver(&engine->mail);
+    busy |= now_ns() < engine->linger_until_ns;
     if (sd_event_get_state(engine->event) == SD_EVENT_FINISHED)
         return -ESTALE;
     return sd_event_run(engine->event, busy ? 0 : UINT64_MAX);

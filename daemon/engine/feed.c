@@ -11,14 +11,13 @@
 enum {
     WINDOW_BYTES_PER_SM = 512 * KIB,
     WINDOW_BYTES_MIN = 4 * MIB,
-    WINDOW_BYTES_MAX = 16 * MIB,
+    WINDOW_BYTES_MAX = 8 * MIB,
     SMALL_TASK_BYTES = 64 * KIB, /* These do not wait for the window. */
 
     /* The GPU cannot interrupt us. Answers that are due soon are polled for; the rest are found by a timer. */
     POLL_BYTES_MAX = 2 * MIB,
-    POLL_NS = 60000,
+    POLL_NS = 80000,
     POLL_WITHOUT_LOOKING_UP_NS = 8000,
-    LINGER_NS = 25000, /* After a quick answer, the client's next request is probably that near. */
     TIMER_MIN_NS = 30000,
     TIMER_MAX_NS = 1000000,
     TIMER_BYTES_PER_NS = 160, /* Looks again when a fast link would be a third of the way through the jobs. */
@@ -157,6 +156,7 @@ static void fill_on_worker(struct chore *chore)
 
     fill_job(job);
     pump(engine, task);
+    workers_rouse(&engine->workers, 0); /* The stream's next piece waits for this plan, and is about to come. */
 }
 
 void feed_add(struct engine *engine, struct task *task)
@@ -256,7 +256,7 @@ bool feed_poll(struct engine *engine)
     uint64_t now = now_ns();
     if (!pushed) {
         feed->last_poll_ns = NEVER;
-        return now < feed->linger_until_ns;
+        return false;
     }
 
     bool soon = bytes <= POLL_BYTES_MAX && now - last_push_ns < POLL_NS;
@@ -266,7 +266,6 @@ bool feed_poll(struct engine *engine)
 
     if (finished) {
         feed->last_answer_ns = now;
-        feed->linger_until_ns = soon ? now_ns() + LINGER_NS : 0;
         collect_jobs(engine, finished);
     }
     if (pushed != finished)

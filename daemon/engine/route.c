@@ -3,15 +3,16 @@
 #include "daemon/base/macros.h"
 
 enum {
-    TRIAL_REQUESTS = 4, /* The first only warms the engine up. */
-    TRIAL_PAYBACK = 40, /* Trials take this share of the time. */
+    TRIAL_REQUESTS = 4,  /* The first only warms the engine up. */
+    TRIAL_PAYBACK = 100, /* Trials take this share of the time. */
     GPU_WAKE_NS = 150000,
+    LOSS_MAX_NS = 5000000, /* One stall must not put off the next trial for long. */
     WORKER_HANDOFF_NS = 30000,
     SMALLEST_SIZE = 64,
 };
 
 static const float STEADY_WEIGHT = 0.125F;
-static const double OUTLIER_FACTOR = 4;
+static const double OUTLIER_FACTOR = 4, LOST_TRIAL_FACTOR = 2;
 
 static unsigned size_class(size_t size)
 {
@@ -48,8 +49,8 @@ struct route route_forced(enum engine_kind engine)
 
 struct route route_choose(struct router *router, const struct route_key *key)
 {
-    /* Done on one core before the GPU could answer at all. */
-    if (route_one_core_ns(router, key) < router->gpu_latency_ns)
+    /* Done on one core well before the GPU could answer at all. */
+    if (2 * route_one_core_ns(router, key) < router->gpu_latency_ns)
         return route_forced(ENGINE_CPU);
 
     struct route_cell *cell = CELL(router, key);
@@ -74,11 +75,18 @@ void route_observe(struct router *router, const struct route_key *key, struct ro
     if (key->size == 0)
         return;
 
+    struct route_cell *cell = CELL(router, key);
     double before = estimated_ns(router, key, route.engine);
-    if (!route.trial)
+    double rival = estimated_ns(router, key, route.engine == ENGINE_GPU ? ENGINE_CPU : ENGINE_GPU);
+    if (!route.trial) {
         ns = MIN(ns, OUTLIER_FACTOR * before);
+    } else if (ns > LOST_TRIAL_FACTOR * rival + GPU_WAKE_NS) { /* As behind another process's turn on the GPU. */
+        cell->trial_requests_left = 0;
+        cell->credit_ns -= (float)(TRIAL_PAYBACK * MIN(ns - rival, LOSS_MAX_NS));
+        route.weight = MAX(route.weight, STEADY_WEIGHT);
+    }
     double after = before + route.weight * (ns - before);
-    CELL(router, key)->ns_per_byte[route.engine == ENGINE_GPU] = (float)(after / (double)key->size);
+    cell->ns_per_byte[route.engine == ENGINE_GPU] = (float)(after / (double)key->size);
 }
 
 size_t route_crossover(const struct router *router, const struct gost_algorithm *algorithm, bool decrypt,

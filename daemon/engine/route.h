@@ -1,7 +1,7 @@
 /* route.h - which engine is faster for a kind and size of request. Pure.
  *
  * Estimates start from a model of measured speeds, and then follow the times that requests really take. The slower
- * engine gets a short trial whenever that would cost a few percent of the time since its last one. */
+ * engine gets a short trial whenever that would cost a hundredth of the time since its last one. */
 #pragma once
 
 #include "daemon/gost/algorithm.h"

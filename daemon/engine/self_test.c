@@ -11,8 +11,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define GPU_INTERVAL_NS (100 * MILLISECOND)
-#define CPU_INTERVAL_NS SECOND
+/* A case runs once a second on an engine in use, and more often on a GPU that moves so much that it costs nothing. */
+#define INTERVAL_NS SECOND
+#define BUSY_GPU_INTERVAL_NS (100 * MILLISECOND)
+enum { BUSY_GPU_BYTES = 200 * LONG_MESSAGE_BYTES };
 
 /* Each algorithm, both ways, as a stream and as a batch. */
 enum { CASES = 4 * GOST_ALGORITHMS, OUTPUT_AT = SELF_TEST_BYTES / 2 };
@@ -37,11 +39,12 @@ static int check_cpu(struct engine *engine, const struct gost_algorithm *algorit
 {
     struct self_test *test = &engine->self_test;
     double *speeds = engine->router.cpu_ns_per_byte[algorithm - gost_algorithms];
-    uint8_t back[sizeof test->ciphertext];
+    uint8_t back[KNOWN_MESSAGE_BYTES + BLOCK_BYTES_MAX];
 
     ssize_t size =
         timed_crypt(engine->cpu, algorithm, false, test->ciphertext, test->plaintext, KNOWN_MESSAGE_BYTES, &speeds[0]);
     bool right = size > 0 && known_answer_of(test->ciphertext, (size_t)size) == algorithm->known_answer;
+    test->plaintext_size = KNOWN_MESSAGE_BYTES;
     test->ciphertext_size = (size_t)size;
     if (right && !gost_is_mac(algorithm))
         right = timed_crypt(engine->cpu, algorithm, true, back, test->ciphertext, test->ciphertext_size, &speeds[1]) ==
@@ -56,7 +59,8 @@ int self_test_cpu(struct engine *engine, struct error *error)
 {
     int r = 0;
 
-    known_message_fill(engine->self_test.plaintext);
+    for (size_t at = 0; at < LONG_MESSAGE_BYTES; at += KNOWN_MESSAGE_BYTES)
+        known_message_fill(engine->self_test.plaintext + at);
     for (size_t i = 0; r == 0 && i < 2 * GOST_ALGORITHMS; i++) /* Twice, for a warm time. */
         r = check_cpu(engine, &gost_algorithms[i / 2], error);
     return r;
@@ -67,7 +71,7 @@ static bool gpu_answer_is_right(struct self_test *test)
     struct task *task = &test->task;
     struct error ignored;
     const uint8_t *expected = task->stream.decrypt ? test->plaintext : test->ciphertext;
-    size_t size = task->stream.decrypt ? KNOWN_MESSAGE_BYTES : test->ciphertext_size;
+    size_t size = task->stream.decrypt ? test->plaintext_size : test->ciphertext_size;
 
     if (task->kind == TASK_BATCH ? test->result < 0 : gost_plan_finish(&task->stream, &task->piece, &ignored) < 0)
         return false;
@@ -92,11 +96,26 @@ static void on_gpu_news(struct task *task)
     engine_fail_gpu(task->engine, reason.text);
 }
 
+/* The GPU has other code for long runs. The CPU, which has just given the known answer, says what they should yield. */
+static void lengthen_message(struct engine *engine, const struct gost_algorithm *algorithm)
+{
+    struct self_test *test = &engine->self_test;
+    struct gost_stream stream;
+    struct error ignored;
+
+    known_stream_start(&stream, engine->cpu, algorithm, false);
+    test->plaintext_size = LONG_MESSAGE_BYTES;
+    test->ciphertext_size =
+        (size_t)gost_crypt(&stream, GOST_LAST, test->ciphertext, test->plaintext, LONG_MESSAGE_BYTES, &ignored);
+}
+
 static void start_on_gpu(struct engine *engine, const struct gost_algorithm *algorithm, bool decrypt, bool batch)
 {
     struct self_test *test = &engine->self_test;
-    size_t size = decrypt ? test->ciphertext_size : KNOWN_MESSAGE_BYTES;
 
+    if (!batch && gost_is_parallel(algorithm, false))
+        lengthen_message(engine, algorithm);
+    size_t size = decrypt ? test->ciphertext_size : test->plaintext_size;
     memcpy(test->buffer.host, decrypt ? test->ciphertext : test->plaintext, size);
     memset(test->buffer.host + OUTPUT_AT, 0, OUTPUT_AT);
     test->message = (struct task_message){ .in_size = (uint32_t)size };
@@ -147,10 +166,13 @@ void self_test_if_due(struct engine *engine, enum engine_kind used, uint64_t now
 {
     struct self_test *test = &engine->self_test;
     bool on_gpu = used == ENGINE_GPU;
+    bool busy = on_gpu && engine->counts[1].bytes - test->last_gpu_bytes >= BUSY_GPU_BYTES;
 
     /* The GPU has its own clock, or a client that keeps the CPU busy could spare it every test. */
-    if (test->running || now - test->last_ns[on_gpu] < (on_gpu ? GPU_INTERVAL_NS : CPU_INTERVAL_NS))
+    if (test->running || now - test->last_ns[on_gpu] < (busy ? BUSY_GPU_INTERVAL_NS : INTERVAL_NS))
         return;
     test->last_ns[on_gpu] = now;
+    if (on_gpu)
+        test->last_gpu_bytes = engine->counts[1].bytes;
     run_next_case(engine, on_gpu);
 }

@@ -17,8 +17,13 @@ enum {
     KEY_CHANGE_NS = 1000, /* A guess that suffices to tell short work from long. */
     MESSAGE_NS = 500,
 
+    /* A client that asks again this soon after an answer will do so once more. Staying awake spares it our waking. */
+    EAGER_CLIENT_NS = 80000,
+    LINGER_NS = 30000,
+
     GPU_ROW_BYTES = 16 * KIB, /* What one SM takes at a time. */
     GPU_RUN_BYTES_MAX = 256 * KIB,
+    GPU_RUNS_PER_JOB = 64,
     GPU_JOBS_PER_WINDOW = 4,
     STAGE_ON_THE_SPOT_BYTES = 128 * KIB,
 };
@@ -88,18 +93,33 @@ static void start_on_cpu(struct engine *engine, struct task *task)
 
     task->job_bytes = task->run_bytes = ROUND_UP(MAX(job_bytes, 1), 4 * KIB);
     task->step.run = step_on_worker;
-    if (!on_the_spot)
-        workers_add(&engine->workers, &task->step);
-    else
+    if (on_the_spot) {
         while (run_cpu_job(task, false))
             continue;
+        return;
+    }
+
+    /* Each worker hands the plan to the next. Woken in that order, they would wait for one another. */
+    unsigned helpers = share_ns < ns && task->sharers == 1 ? (unsigned)MAX(ns / job_ns - 1, 0) : 0;
+    workers_add(&engine->workers, &task->step);
+    if (helpers > 0)
+        workers_rouse(&engine->workers, helpers);
+}
+
+/* A job spreads over the SMs, but not so thinly that handing out its runs takes longer than they do. */
+static size_t run_bytes_for(const struct engine *engine, size_t job_bytes)
+{
+    size_t share = job_bytes / MIN(engine->device.settings.sms, (unsigned)GPU_RUNS_PER_JOB);
+
+    if (share <= GPU_ROW_BYTES)
+        return GPU_ROW_BYTES;
+    return MIN(ROUND_UP(share, RING_LONG_RUN_BYTES), (size_t)GPU_RUN_BYTES_MAX);
 }
 
 static void start_on_gpu(struct engine *engine, struct task *task)
 {
     task->job_bytes = task->staged ? STAGE_JOB_BYTES : engine->feed.window_bytes / GPU_JOBS_PER_WINDOW;
-    size_t share = MIN(task->key.size, task->job_bytes) / engine->device.settings.sms;
-    task->run_bytes = MIN(ROUND_UP(share + 1, GPU_ROW_BYTES), (size_t)GPU_RUN_BYTES_MAX);
+    task->run_bytes = task->client ? run_bytes_for(engine, MIN(task->key.size, task->job_bytes)) : RING_LONG_RUN_BYTES;
     task->plans_on_worker =
         planning_ns(task) > ON_THE_SPOT_NS || (task->staged && task->key.size > STAGE_ON_THE_SPOT_BYTES);
     feed_add(engine, task);
@@ -143,6 +163,9 @@ static void account_for_end(struct engine *engine, const struct task *task)
     struct engine_counts *counts = &engine->counts[task->route.engine == ENGINE_GPU];
     uint64_t now = now_ns();
 
+    if (task->started_ns - engine->last_end_ns < EAGER_CLIENT_NS)
+        engine->linger_until_ns = now + LINGER_NS;
+    engine->last_end_ns = now;
     counts->running--;
     if (tasks_running(engine) == 0)
         engine->busy_ns += now - engine->busy_since_ns;
@@ -150,7 +173,7 @@ static void account_for_end(struct engine *engine, const struct task *task)
         return;
     counts->requests++;
     counts->bytes += task->key.size;
-    if (task->route.weight > 0)
+    if (task->route.weight > 0 || task->route.trial)
         route_observe(&engine->router, &task->key, task->route, (double)(now - task->started_ns) / task->sharers);
     self_test_if_due(engine, task->route.engine, now);
 }

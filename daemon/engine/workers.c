@@ -1,5 +1,6 @@
 #include "daemon/engine/workers.h"
 
+#include "daemon/base/clock.h"
 #include "daemon/base/macros.h"
 #include "daemon/base/secret.h"
 
@@ -7,11 +8,25 @@
 #include <sched.h>
 #include <sys/mman.h>
 
+enum { ROUSED_NS = 150000 };
+
 static _Thread_local struct job *own_job;
 
 struct job *workers_own_job(void)
 {
     return own_job;
+}
+
+/* With the lock held, which it lets go of meanwhile. */
+static void watch_briefly(struct workers *workers)
+{
+    unsigned seen = atomic_load_explicit(&workers->added, memory_order_relaxed);
+    uint64_t until_ns = workers->roused_until_ns;
+
+    pthread_mutex_unlock(&workers->lock);
+    while (atomic_load_explicit(&workers->added, memory_order_relaxed) == seen && now_ns() < until_ns)
+        sched_yield();
+    pthread_mutex_lock(&workers->lock);
 }
 
 /* NULL when it is time to stop. */
@@ -21,7 +36,10 @@ static struct chore *await_chore(struct workers *workers)
 
     pthread_mutex_lock(&workers->lock);
     while (!(chore = chore_pop(&workers->queue)) && !workers->stopping)
-        pthread_cond_wait(&workers->wake, &workers->lock);
+        if (now_ns() < workers->roused_until_ns)
+            watch_briefly(workers);
+        else
+            pthread_cond_wait(&workers->wake, &workers->lock);
     pthread_mutex_unlock(&workers->lock);
     return chore;
 }
@@ -87,6 +105,16 @@ void workers_add(struct workers *workers, struct chore *chore)
 {
     pthread_mutex_lock(&workers->lock);
     chore_push(&workers->queue, chore);
+    atomic_fetch_add_explicit(&workers->added, 1, memory_order_relaxed); /* A hint; the lock orders the queue. */
     pthread_mutex_unlock(&workers->lock);
     pthread_cond_signal(&workers->wake);
+}
+
+void workers_rouse(struct workers *workers, unsigned count)
+{
+    pthread_mutex_lock(&workers->lock);
+    workers->roused_until_ns = now_ns() + ROUSED_NS;
+    pthread_mutex_unlock(&workers->lock);
+    for (unsigned i = 0; i < MIN(count, workers->count - 1); i++)
+        pthread_cond_signal(&workers->wake);
 }

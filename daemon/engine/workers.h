@@ -4,12 +4,16 @@
 #include "cuda/job.h"
 #include "daemon/engine/mail.h"
 
+#include <stdatomic.h>
+
 enum { WORKERS_MAX = 64 };
 
 struct workers {
     pthread_mutex_t lock;
     pthread_cond_t wake;
     struct chore_queue queue;
+    atomic_uint added;
+    uint64_t roused_until_ns;
     bool stopping;
     struct mail *mail;
     unsigned count, enrolled;
@@ -25,6 +29,10 @@ void workers_stop(struct workers *workers);
 
 /* From any thread. A chore without done() may add itself again while it runs. */
 void workers_add(struct workers *workers, struct chore *chore);
+
+/* Wakes this many more for chores that are about to come. For a moment, workers then watch the queue and do not sleep.
+ */
+void workers_rouse(struct workers *workers, unsigned count);
 
 /* Room for one job, which is the calling worker's or event thread's own. */
 struct job *workers_own_job(void);

@@ -17,7 +17,7 @@ from ciphers import IV_SIZES, is_parallel, iv_for
 from double import TEXT, FaultTestCase, gpu_status, status
 from harness import KEY, TIMEOUT, WRAPPER, Daemon, wait_until
 
-KNOWN_MESSAGE_BYTES = 8448 + 16
+KNOWN_MESSAGE_BYTES = 4 * 8448 + 16
 BULK = ("-a", "kuznyechik-mgm", "--size", "500KiB", "--depth", 1)
 PACKETS = ("-a", "magma-mgm", "--batch", 20, "--size", 1400, "--inline", "--clients", 2)
 
@@ -136,6 +136,12 @@ class Service(FaultTestCase):
         time.sleep(1)
         self.assertLessEqual(cpu_seconds() - before, 0.05)
         self.assertEqual(gpu_status(daemon), seen[-1])
+
+    def test_a_kernel_that_never_parks_is_launched_again_at_the_end_of_its_life(self):
+        daemon = self.start(idle_park="never", max_launch="2ms")
+        before = gpu_status(daemon)["launches"]
+        wait_until(lambda: gpu_status(daemon)["launches"] > before + 10, "launches with no work")
+        self.assertSameBytes(self.encrypt(daemon, "gpu").stdout, self.encrypt(daemon, "cpu").stdout)
 
     def test_known_answers_run_among_the_requests_at_under_a_hundredth_of_their_bytes(self):
         daemon = self.start()

@@ -70,6 +70,18 @@ START_TEST(it_follows_real_times_both_ways_at_a_few_percent)
 }
 END_TEST
 
+START_TEST(a_trial_that_is_far_behind_ends_at_its_first_request)
+{
+    struct route route;
+
+    while (!(route = route_choose(&router, &key)).trial)
+        route_observe(&router, &key, route, 1e5);
+    ck_assert_int_eq(route.engine, ENGINE_CPU);
+    route_observe(&router, &key, route, _i ? 1e6 : 2e5);
+    ck_assert_int_eq(route_choose(&router, &key).engine, _i ? ENGINE_GPU : ENGINE_CPU);
+}
+END_TEST
+
 START_TEST(one_stall_does_not_change_the_choice)
 {
     route_observe(&router, &key, route_forced(ENGINE_GPU), 1e10);
@@ -105,6 +117,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, the_first_choice_follows_the_model);
     tcase_add_loop_test(tests, a_request_too_short_for_the_gpu_never_wakes_it, 0, 2);
     tcase_add_test(tests, it_follows_real_times_both_ways_at_a_few_percent);
+    tcase_add_loop_test(tests, a_trial_that_is_far_behind_ends_at_its_first_request, 0, 2);
     tcase_add_test(tests, one_stall_does_not_change_the_choice);
     tcase_add_loop_test(tests, one_kind_of_request_teaches_nothing_about_another, 0, 4);
     tcase_add_test(tests, a_better_measurement_rescales_its_own_cipher_alone);

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import importlib.util
+import statistics
 import subprocess
 import sys
 import time
@@ -15,6 +16,7 @@ from . import neighbour as neighbour_script
 from .report import MICROSECONDS, PER_SECOND, SIZE, Failure, Report, Row, Unavailable, at_least, at_most
 from .rig import KIB, MIB, Rig
 
+ENGINES = ("cpu", "gpu", "auto")
 ROUTED_SIZES = (64, KIB, 4 * KIB, 16 * KIB, 64 * KIB, 256 * KIB, MIB, 8 * MIB)
 
 
@@ -23,8 +25,8 @@ def compare_routes(rig: Rig, report: Report, row: Row, algorithm: str) -> None:
     daemon, table = rig.gpu(), []
     for size in ROUTED_SIZES:
         options = ("--size", size, "--depth", 1)
-        rates = {engine: daemon.rate(algorithm, engine, *options, seconds=0.1) for engine in ("cpu", "gpu", "auto")}
-        table.append({"size": size, **rates})
+        laps = [[daemon.rate(algorithm, engine, *options, seconds=0.06) for engine in ENGINES] for _ in range(3)]
+        table.append({"size": size, **dict(zip(ENGINES, map(statistics.median, zip(*laps))))})
     report.series.setdefault("routes", {})[f"{report.section}: {algorithm}"] = table
     worst = min(table, key=lambda rates: rates["auto"] / max(rates["cpu"], rates["gpu"]))
     better = max(("cpu", "gpu"), key=worst.__getitem__)
