@@ -9,7 +9,4 @@ $(CLIENTS): $(BUILD)/libgostd.so
 
 $(BUILD)/obj/tools/examples/%.o: LANGUAGE_FLAGS += -Itools/libgostd
 
-# It fills structures by position, so that a field which moves is noticed.
-$(BUILD)/obj/tests/interface/%.o: WARNING_FLAGS += -Wno-missing-field-initializers
-
 test-programs: $(CLIENTS)

@@ -2,8 +2,9 @@
 MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null)))
 
 LANGUAGE_FLAGS := -std=c11 -D_GNU_SOURCE -DGOSTD_VERSION='"$(VERSION)"' -I. -pthread
+# Fields left out of an initialiser are meant to be zero, and gcc 9 warns of them even where the others are named.
 WARNING_FLAGS  := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wstrict-prototypes -Wmissing-prototypes \
-                  $(if $(WERROR),-Werror)
+                  -Wno-missing-field-initializers $(if $(WERROR),-Werror)
 SANITIZE_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 
 # A file named for an instruction set is built for it alone, and is called only once the CPU is known to have it.
