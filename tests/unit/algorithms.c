@@ -163,6 +163,10 @@ START_TEST(a_whole_mgm_message_matches_the_stream_and_no_changed_bit_passes)
 }
 END_TEST
 
+static _Alignas(4096) uint8_t stack[256 * KIB];
+static ptrdiff_t stack_used;
+
+/* The thread takes its own measure, since an older glibc discards the stack's pages when it ends. */
 static void *run_every_algorithm(void *impl)
 {
     static uint8_t data[KNOWN_MESSAGE_BYTES + BLOCK_BYTES_MAX];
@@ -174,26 +178,27 @@ static void *run_every_algorithm(void *impl)
         known_stream_start(&stream, impl, algorithm, i % 2 && !gost_is_mac(algorithm));
         gost_crypt(&stream, GOST_LAST, data, data, KNOWN_MESSAGE_BYTES, &error);
     }
-    return __builtin_frame_address(0);
+
+    const volatile uint8_t *deepest = stack;
+    while (*deepest == 0xa5)
+        deepest++;
+    stack_used = (uint8_t *)__builtin_frame_address(0) - deepest;
+    return NULL;
 }
 
 /* secret_scrub_thread() wipes 32 KiB; its callers' own frames need the rest. */
 START_TEST(the_ciphers_stay_within_the_stack_that_is_wiped)
 {
-    static _Alignas(4096) uint8_t stack[256 * KIB];
     pthread_attr_t attributes;
     pthread_t thread;
-    uint8_t *deepest = stack;
-    void *top;
 
     memset(stack, 0xa5, sizeof stack);
     pthread_attr_init(&attributes);
     ck_assert_int_eq(pthread_attr_setstack(&attributes, stack, sizeof stack), 0);
     ck_assert_int_eq(pthread_create(&thread, &attributes, run_every_algorithm, (void *)&gost_impls[_i]), 0);
-    pthread_join(thread, &top);
-    while (*deepest == 0xa5)
-        deepest++;
-    ck_assert_int_lt((uint8_t *)top - deepest, 24 * KIB);
+    pthread_join(thread, NULL);
+    ck_assert_int_gt(stack_used, 0);
+    ck_assert_int_lt(stack_used, 24 * KIB);
 }
 END_TEST
 
