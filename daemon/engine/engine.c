@@ -181,6 +181,7 @@ bool engine_free(struct engine *engine)
     workers_stop(&engine->workers);
     if (engine->cuda.started)
         cuda_thread_stop(&engine->cuda);
+    feed_close(engine); /* A stop that ran out of time may have left keys in the ring. */
     sd_event_source_unref(engine->feed.timer);
     sd_event_source_unref(engine->chore_timer);
     mail_close(&engine->mail);

@@ -7,6 +7,7 @@
 #include "daemon/base/units.h"
 
 #include <errno.h>
+#include <string.h>
 
 enum {
     WINDOW_BYTES_PER_SM = 512 * KIB,
@@ -276,12 +277,25 @@ bool feed_poll(struct engine *engine)
     return soon || finished;
 }
 
+/* The GPU may still be running, and its output under a half-wiped key would give the other half away. So the runs
+ * go first, and those that it has already fetched get time to fetch their keys. */
+static void withdraw_runs(struct engine *engine)
+{
+    for (uint32_t pushed = engine->feed.pushed_jobs; pushed;) {
+        struct job *job = job_of(engine, &engine->feed.jobs[take_bit(&pushed)]);
+        explicit_bzero(job->runs, job->header.run_count * sizeof *job->runs);
+    }
+    nanosleep(&(struct timespec){ .tv_nsec = MILLISECOND }, NULL);
+}
+
 void feed_close(struct engine *engine)
 {
     struct feed *feed = &engine->feed;
 
     pthread_mutex_lock(&engine->lock);
     feed->closed = true;
+    if (feed->pushed_jobs)
+        withdraw_runs(engine);
     while (feed->pushed_jobs)
         abandon_job(engine, &feed->jobs[take_bit(&feed->pushed_jobs)]);
     for (size_t bulk = 0; bulk < COUNT_OF(feed->waiting); bulk++)

@@ -252,6 +252,14 @@ START_TEST(keys_and_text_leave_the_ring_however_a_job_ends)
 }
 END_TEST
 
+START_TEST(and_when_the_daemon_stops_without_waiting_for_it)
+{
+    stall_a_job(lease(&owner), 0);
+    ck_assert(!engine_free(rig.engine));
+    ck_assert(ring_is_clean());
+}
+END_TEST
+
 START_TEST(an_idle_spell_does_not_count_against_the_next_job)
 {
     struct slot *slot = lease(&owner);
@@ -281,5 +289,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_late_write_reaches_neither_the_next_lease_nor_other_memory);
     tcase_add_test(tests, a_pool_that_has_lost_every_slot_gets_them_back);
     tcase_add_loop_test(tests, keys_and_text_leave_the_ring_however_a_job_ends, 0, 4);
+    tcase_add_test(tests, and_when_the_daemon_stops_without_waiting_for_it);
     tcase_add_test(tests, an_idle_spell_does_not_count_against_the_next_job);
 }
