@@ -3,6 +3,7 @@
 #include "daemon/engine/core.h"
 
 #include "daemon/base/clock.h"
+#include "daemon/base/events.h"
 #include "daemon/base/log.h"
 #include "daemon/base/macros.h"
 #include "daemon/gost/crypt.h"
@@ -145,7 +146,7 @@ static void run_next_case(struct engine *engine, bool on_gpu)
     struct error error;
 
     if (check_cpu(engine, algorithm, &error) < 0) {
-        log_event(LOG_CRIT, NULL, NULL, "%s; stopping, since no answer can be trusted", error.text);
+        log_event(LOG_CRIT, EVENT_CPU_FAILED, NULL, "%s; stopping, since no answer can be trusted", error.text);
         abort();
     }
     if (on_gpu && engine->gpu_state == GPU_ACTIVE && gost_is_parallel(algorithm, decrypt))
