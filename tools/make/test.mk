@@ -10,6 +10,9 @@ $(UNIT_TESTS): $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(TEST_ARCHIVES) $(
 	@mkdir -p $(@D)
 	$(LINK) $(call libraries,check yaml-0.1 libsystemd) $(TEST_LIBS) $(CUDA_LIBS) -ldl -lm
 
+# Objects come before archives, so these displace the real ones.
+$(BUILD)/tests/health: $(call objects,tests/box)
+
 test-programs: all $(UNIT_TESTS)
 
 test: ## install what the tests need, build, and run them (TESTS=pattern picks some)

@@ -1,0 +1,134 @@
+#include "tests/box/box.h"
+
+#include "daemon/base/clock.h"
+#include "daemon/bench/measure.h"
+#include "daemon/bench/sensors.h"
+#include "tests/support/suite.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define SD_JOURNAL_SUPPRESS_LOCATION
+#include <systemd/sd-journal.h>
+
+struct box box = { .gpu = GPU_ACTIVE, .figure = 10e9 };
+char journal[1 << 20];
+
+int clock_gettime(clockid_t clock_id, struct timespec *tp)
+{
+    int r = (int)syscall(SYS_clock_gettime, clock_id, tp);
+    tp->tv_sec += clock_id == CLOCK_MONOTONIC ? (time_t)(box.skipped_ns / SECOND) : 0;
+    return r;
+}
+
+const struct gost_impl *engine_cpu(const struct engine *engine)
+{
+    static const struct gost_impl impl = { .name = "test" };
+    return (void)engine, &impl;
+}
+
+enum gpu_state engine_gpu_state(const struct engine *engine)
+{
+    return (void)engine, box.gpu;
+}
+
+const struct gpu_info *engine_gpu_info(const struct engine *engine)
+{
+    static const struct gpu_info info = { .name = "Test GPU" };
+    return (void)engine, box.gpu == GPU_ACTIVE ? &info : NULL;
+}
+
+const struct ring_settings *engine_ring_settings(const struct engine *engine)
+{
+    static const struct ring_settings settings;
+    return (void)engine, &settings;
+}
+
+void engine_fail_gpu(struct engine *engine, const char *reason)
+{
+    (void)engine, box.gpu = GPU_FAILED;
+    snprintf(box.gpu_failure, sizeof box.gpu_failure, "%s", reason);
+}
+
+void engine_run_on_worker(struct engine *engine, struct chore *chore)
+{
+    ck_assert_ptr_null(box.chore); /* One at a time. */
+    (void)engine, box.chore = chore;
+}
+
+void engine_run_on_cuda_thread(struct engine *engine, struct chore *chore)
+{
+    ck_assert(box.gpu == GPU_ACTIVE && box.benchmarking && chore->deadline_ns > 10 * SECOND);
+    chore->abandoned = box.gpu_hangs;
+    engine_run_on_worker(engine, chore);
+}
+
+void engine_set_benchmarking(struct engine *engine, bool benchmarking)
+{
+    (void)engine, box.benchmarking = benchmarking;
+}
+
+uint64_t engine_busy_ns(const struct engine *engine)
+{
+    return (void)engine, box.busy_ns;
+}
+
+void engine_learn_speeds(struct engine *engine, const struct engine_speeds *speeds)
+{
+    (void)engine, box.speeds = *speeds;
+}
+
+enum measure_unit measure_unit_of(const struct config_path *path)
+{
+    return path->kind == PATH_LATENCY ? MEASURE_NANOSECONDS : MEASURE_BYTES_PER_SECOND;
+}
+
+bool measure_needs_gpu(const struct config_path *path)
+{
+    return path->kind != PATH_COPY || path->copy.direction != COPY_HOST_TO_HOST;
+}
+
+int measure_path(const struct measure_context *context, const struct config_path *path, struct measurement *ret,
+                 struct error *error)
+{
+    box.measurements++;
+    if (box.status && context->gpu)
+        return error_set(error, "trouble at offset 4711"), box.status;
+    *ret = (struct measurement){ .median = box.figure_of ? box.figure_of(path) : box.figure, .samples = 9 };
+    if (box.dips) {
+        box.dips--;
+        ret->median /= 10;
+    }
+    return 0;
+}
+
+int measure_gpu_is_contended(const struct measure_context *context, struct error *error)
+{
+    return (void)context, (void)error, box.gpu_busy;
+}
+
+struct sensors sensors_unknown(void)
+{
+    return (struct sensors){ "unknown", NAN, NAN, NAN };
+}
+
+void sensors_read_jetson(struct sensors *sensors, const char *root)
+{
+    if ((void)root, box.power_mode)
+        snprintf(sensors->power_mode, sizeof sensors->power_mode, "%s", box.power_mode);
+}
+
+void sensors_read_nvml(struct sensors *sensors, const char *pci_address)
+{
+    (void)sensors, (void)pci_address;
+}
+
+int sd_journal_sendv(const struct iovec *iov, int n)
+{
+    for (size_t used = strlen(journal); n-- > 0; iov++)
+        used += (size_t)snprintf(journal + used, sizeof journal - used, "%.*s\n", (int)iov->iov_len,
+                                 (const char *)iov->iov_base);
+    return 0;
+}
