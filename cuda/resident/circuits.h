@@ -1,17 +1,17 @@
 /* circuits.h - the S-boxes of tc26-z as gates. Written by `make circuits`; do not edit.
  *
- * The includer defines GATE(table, a, b, c) as LOP3, and CIRCUIT(n) as the head of a function of two arrays of
- * four words, lowest bit first. Each function does y ^= S(x). */
+ * The includer defines the type SLICE, GATE(table, a, b, c) as LOP3 or VPTERNLOG, and CIRCUIT(n) as the head of a
+ * function of two arrays of four slices, lowest bit first. Each function does y ^= S(x). */
 #pragma once
 
 CIRCUIT(0)
 {
-    const uint32_t a = GATE(0x14, x[0], x[1], x[2]);
-    const uint32_t b = GATE(0x78, x[0], x[1], x[3]);
-    const uint32_t c = GATE(0xda, x[1], x[2], b);
-    const uint32_t d = GATE(0x9e, x[2], x[3], b);
-    const uint32_t e = GATE(0x1d, x[1], b, d);
-    const uint32_t f = GATE(0xf6, x[2], x[3], c);
+    const SLICE a = GATE(0x14, x[0], x[1], x[2]);
+    const SLICE b = GATE(0x78, x[0], x[1], x[3]);
+    const SLICE c = GATE(0xda, x[1], x[2], b);
+    const SLICE d = GATE(0x9e, x[2], x[3], b);
+    const SLICE e = GATE(0x1d, x[1], b, d);
+    const SLICE f = GATE(0xf6, x[2], x[3], c);
     y[0] = GATE(0x96, y[0], a, c);
     y[1] = GATE(0x96, y[1], a, d);
     y[2] = GATE(0x96, y[2], x[3], e);
@@ -20,12 +20,12 @@ CIRCUIT(0)
 
 CIRCUIT(1)
 {
-    const uint32_t a = GATE(0x42, x[0], x[1], x[2]);
-    const uint32_t b = GATE(0x16, x[0], x[1], x[2]);
-    const uint32_t c = GATE(0xf4, x[0], x[1], x[3]);
-    const uint32_t d = GATE(0x49, x[1], x[2], x[3]);
-    const uint32_t e = GATE(0x2d, x[0], b, d);
-    const uint32_t f = GATE(0xd4, x[3], b, e);
+    const SLICE a = GATE(0x42, x[0], x[1], x[2]);
+    const SLICE b = GATE(0x16, x[0], x[1], x[2]);
+    const SLICE c = GATE(0xf4, x[0], x[1], x[3]);
+    const SLICE d = GATE(0x49, x[1], x[2], x[3]);
+    const SLICE e = GATE(0x2d, x[0], b, d);
+    const SLICE f = GATE(0xd4, x[3], b, e);
     y[0] = GATE(0x96, y[0], x[1], e);
     y[1] = GATE(0x96, y[1], c, d);
     y[2] = GATE(0x96, y[2], d, f);
@@ -34,12 +34,12 @@ CIRCUIT(1)
 
 CIRCUIT(2)
 {
-    const uint32_t a = GATE(0x1a, x[0], x[1], x[2]);
-    const uint32_t b = GATE(0x76, x[0], x[1], x[3]);
-    const uint32_t c = GATE(0xa1, x[0], x[3], a);
-    const uint32_t d = GATE(0x81, x[0], x[2], b);
-    const uint32_t e = GATE(0x86, x[1], x[3], d);
-    const uint32_t f = GATE(0xc9, x[2], x[3], e);
+    const SLICE a = GATE(0x1a, x[0], x[1], x[2]);
+    const SLICE b = GATE(0x76, x[0], x[1], x[3]);
+    const SLICE c = GATE(0xa1, x[0], x[3], a);
+    const SLICE d = GATE(0x81, x[0], x[2], b);
+    const SLICE e = GATE(0x86, x[1], x[3], d);
+    const SLICE f = GATE(0xc9, x[2], x[3], e);
     y[0] = GATE(0x1e, y[0], c, d);
     y[1] = GATE(0x96, y[1], a, e);
     y[2] = GATE(0x96, y[2], x[0], f);
@@ -48,12 +48,12 @@ CIRCUIT(2)
 
 CIRCUIT(3)
 {
-    const uint32_t a = GATE(0x16, x[0], x[1], x[2]);
-    const uint32_t b = GATE(0xd6, x[0], x[1], x[3]);
-    const uint32_t c = GATE(0x92, x[2], a, b);
-    const uint32_t d = GATE(0x84, x[0], x[2], x[3]);
-    const uint32_t e = GATE(0x9d, x[0], x[2], b);
-    const uint32_t f = GATE(0x85, x[0], a, b);
+    const SLICE a = GATE(0x16, x[0], x[1], x[2]);
+    const SLICE b = GATE(0xd6, x[0], x[1], x[3]);
+    const SLICE c = GATE(0x92, x[2], a, b);
+    const SLICE d = GATE(0x84, x[0], x[2], x[3]);
+    const SLICE e = GATE(0x9d, x[0], x[2], b);
+    const SLICE f = GATE(0x85, x[0], a, b);
     y[0] = GATE(0x96, y[0], c, d);
     y[1] = GATE(0x96, y[1], x[1], c);
     y[2] = GATE(0x96, y[2], x[3], e);
@@ -62,12 +62,12 @@ CIRCUIT(3)
 
 CIRCUIT(4)
 {
-    const uint32_t a = GATE(0x22, x[0], x[1], x[2]);
-    const uint32_t b = GATE(0x14, x[0], x[1], x[2]);
-    const uint32_t c = GATE(0x94, x[0], x[2], x[3]);
-    const uint32_t d = GATE(0x45, x[3], a, c);
-    const uint32_t e = GATE(0x6b, x[1], x[3], c);
-    const uint32_t f = GATE(0x82, x[0], c, e);
+    const SLICE a = GATE(0x22, x[0], x[1], x[2]);
+    const SLICE b = GATE(0x14, x[0], x[1], x[2]);
+    const SLICE c = GATE(0x94, x[0], x[2], x[3]);
+    const SLICE d = GATE(0x45, x[3], a, c);
+    const SLICE e = GATE(0x6b, x[1], x[3], c);
+    const SLICE f = GATE(0x82, x[0], c, e);
     y[0] = GATE(0x1e, y[0], b, d);
     y[1] = GATE(0x96, y[1], a, e);
     y[2] = GATE(0x96, y[2], x[1], f);
@@ -76,12 +76,12 @@ CIRCUIT(4)
 
 CIRCUIT(5)
 {
-    const uint32_t a = GATE(0x12, x[0], x[1], x[2]);
-    const uint32_t b = GATE(0x96, x[0], x[2], x[3]);
-    const uint32_t c = GATE(0xb1, x[1], x[2], b);
-    const uint32_t d = GATE(0x71, x[2], a, b);
-    const uint32_t e = GATE(0x87, x[1], x[3], c);
-    const uint32_t f = GATE(0x32, x[2], a, e);
+    const SLICE a = GATE(0x12, x[0], x[1], x[2]);
+    const SLICE b = GATE(0x96, x[0], x[2], x[3]);
+    const SLICE c = GATE(0xb1, x[1], x[2], b);
+    const SLICE d = GATE(0x71, x[2], a, b);
+    const SLICE e = GATE(0x87, x[1], x[3], c);
+    const SLICE f = GATE(0x32, x[2], a, e);
     y[0] = GATE(0x96, y[0], b, c);
     y[1] = GATE(0x96, y[1], c, f);
     y[2] = GATE(0x96, y[2], x[0], d);
@@ -90,12 +90,12 @@ CIRCUIT(5)
 
 CIRCUIT(6)
 {
-    const uint32_t a = GATE(0x18, x[0], x[1], x[2]);
-    const uint32_t b = GATE(0xda, x[0], x[1], x[2]);
-    const uint32_t c = GATE(0x1e, x[2], x[3], a);
-    const uint32_t d = GATE(0x7a, x[1], x[2], x[3]);
-    const uint32_t e = GATE(0xd1, x[0], c, d);
-    const uint32_t f = GATE(0x2d, x[1], x[2], e);
+    const SLICE a = GATE(0x18, x[0], x[1], x[2]);
+    const SLICE b = GATE(0xda, x[0], x[1], x[2]);
+    const SLICE c = GATE(0x1e, x[2], x[3], a);
+    const SLICE d = GATE(0x7a, x[1], x[2], x[3]);
+    const SLICE e = GATE(0xd1, x[0], c, d);
+    const SLICE f = GATE(0x2d, x[1], x[2], e);
     y[0] = GATE(0x96, y[0], b, c);
     y[1] = GATE(0x96, y[1], b, d);
     y[2] = GATE(0x96, y[2], x[0], f);
@@ -104,12 +104,12 @@ CIRCUIT(6)
 
 CIRCUIT(7)
 {
-    const uint32_t a = GATE(0x12, x[0], x[1], x[2]);
-    const uint32_t b = GATE(0x84, x[0], x[1], x[3]);
-    const uint32_t c = GATE(0x79, x[0], x[2], x[3]);
-    const uint32_t d = GATE(0x18, x[0], x[2], b);
-    const uint32_t e = GATE(0x39, x[2], a, c);
-    const uint32_t f = GATE(0x61, x[1], x[2], c);
+    const SLICE a = GATE(0x12, x[0], x[1], x[2]);
+    const SLICE b = GATE(0x84, x[0], x[1], x[3]);
+    const SLICE c = GATE(0x79, x[0], x[2], x[3]);
+    const SLICE d = GATE(0x18, x[0], x[2], b);
+    const SLICE e = GATE(0x39, x[2], a, c);
+    const SLICE f = GATE(0x61, x[1], x[2], c);
     y[0] = GATE(0xd2, y[0], b, c);
     y[1] = GATE(0x96, y[1], x[1], d);
     y[2] = GATE(0x96, y[2], x[1], e);

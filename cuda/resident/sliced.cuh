@@ -30,6 +30,7 @@ constexpr unsigned PARITY = 0x96, MAJORITY = 0xe8, SELECT = 0xca;
 template <unsigned Row>
 __device__ void substitute(const uint32_t (&x)[4], uint32_t (&y)[4]);
 
+#define SLICE uint32_t
 #define GATE(table, a, b, c) gate<table>(a, b, c)
 #define CIRCUIT(row)                                                                                                   \
     template <>                                                                                                        \
@@ -37,6 +38,7 @@ __device__ void substitute(const uint32_t (&x)[4], uint32_t (&y)[4]);
 #include "cuda/resident/circuits.h"
 #undef CIRCUIT
 #undef GATE
+#undef SLICE
 
 // All ones or all zeroes, with no branch.
 __device__ inline uint32_t spread_bit(uint32_t word, unsigned bit)

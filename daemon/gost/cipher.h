@@ -45,6 +45,8 @@ struct gost_cipher_ops {
                   size_t blocks);
     /* sum ^= a[0] * b[0] ^ a[1] * b[1]... in MGM's field for this block size. */
     void (*multiply_add)(uint8_t *sum, const uint8_t *a, const uint8_t *b, size_t blocks);
+    /* 28147-89 alone. Encrypts `block`, and in the same time makes the key that follows this one in key meshing. */
+    void (*mesh)(const struct gost_key *key, uint8_t block[8], uint8_t next_key[KEY_BYTES]);
 };
 
 struct gost_impl {

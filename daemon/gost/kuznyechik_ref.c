@@ -132,4 +132,4 @@ static void multiply_add(uint8_t *sum, const uint8_t *a, const uint8_t *b, size_
     ref_multiply_add(16, sum, a, b, blocks);
 }
 
-const struct gost_cipher_ops kuznyechik_ref = { expand, encrypt, decrypt, ref_count, ref_chain, multiply_add };
+const struct gost_cipher_ops kuznyechik_ref = { expand, encrypt, decrypt, ref_count, ref_chain, multiply_add, NULL };

@@ -59,4 +59,10 @@ static void multiply_add(uint8_t *sum, const uint8_t *a, const uint8_t *b, size_
     ref_multiply_add(8, sum, a, b, blocks);
 }
 
-const struct gost_cipher_ops magma_ref = { expand, encrypt, decrypt, ref_count, ref_chain, multiply_add };
+static void mesh(const struct gost_key *key, uint8_t block[8], uint8_t next_key[KEY_BYTES])
+{
+    encrypt(key, block, block, 1);
+    decrypt(key, next_key, gost_meshing_constant, KEY_BYTES / 8);
+}
+
+const struct gost_cipher_ops magma_ref = { expand, encrypt, decrypt, ref_count, ref_chain, multiply_add, mesh };

@@ -113,25 +113,36 @@ void gost_stream_start(struct gost_stream *stream, const uint8_t *iv)
     }
 }
 
+static void rekey_by_acpkm(struct gost_stream *stream, const struct gost_cipher_ops *ops)
+{
+    uint8_t next[KEY_BYTES];
+
+    for (size_t i = 0; i < KEY_BYTES; i++)
+        next[i] = (uint8_t)(0x80 + i);
+    ops->encrypt(&stream->key, next, next, KEY_BYTES / stream->block_size);
+    ops->expand(&stream->key, next);
+}
+
+/* The new key encrypts the state, and makes the key after it on the way: one wait for the cipher instead of two. */
+static void rekey_by_meshing(struct gost_stream *stream, const struct gost_cipher_ops *ops)
+{
+    uint8_t unused[8] = { 0 };
+
+    if (stream->section_end == stream->section)
+        ops->mesh(&stream->key, unused, stream->next_key);
+    ops->expand(&stream->key, stream->next_key);
+    ops->mesh(&stream->key, stream->algorithm->mode == GOST_IMIT ? unused : stream->state, stream->next_key);
+}
+
 void gost_stream_rekey_if_due(struct gost_stream *stream)
 {
     if (stream->position < stream->section_end)
         return;
 
-    const struct gost_cipher_ops *ops = gost_stream_ops(stream);
-    uint8_t next[KEY_BYTES];
-
-    if (stream->algorithm->rekey == GOST_REKEY_ACPKM) {
-        for (size_t i = 0; i < KEY_BYTES; i++)
-            next[i] = (uint8_t)(0x80 + i);
-        ops->encrypt(&stream->key, next, next, KEY_BYTES / stream->block_size);
-        ops->expand(&stream->key, next);
-    } else {
-        ops->decrypt(&stream->key, next, gost_meshing_constant, KEY_BYTES / stream->block_size);
-        ops->expand(&stream->key, next);
-        if (stream->algorithm->mode != GOST_IMIT)
-            ops->encrypt(&stream->key, stream->state, stream->state, 1);
-    }
+    if (stream->algorithm->rekey == GOST_REKEY_ACPKM)
+        rekey_by_acpkm(stream, gost_stream_ops(stream));
+    else
+        rekey_by_meshing(stream, gost_stream_ops(stream));
     if (__builtin_add_overflow(stream->section_end, stream->section, &stream->section_end))
         stream->section_end = UINT64_MAX;
 }

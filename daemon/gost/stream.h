@@ -26,6 +26,7 @@ struct gost_stream {
     /* The message. */
     bool open; /* It has started, and not ended. */
     struct gost_key key;
+    uint8_t next_key[KEY_BYTES];      /* In key meshing, from the second section on. */
     uint64_t position;                /* Bytes of text so far. */
     uint64_t section_end;             /* The position at which `key` changes next. */
     uint8_t state[BLOCK_BYTES_MAX];   /* The current block's counter, or the feedback. */

@@ -6,7 +6,7 @@
 
 #include <sys/mman.h>
 
-enum { TRIALS = 450, SIZE_MAX_TRIED = 2200, MARGIN = 64, ROOM = SIZE_MAX_TRIED + 2 * MARGIN, FENCE = 64 * KIB };
+enum { TRIALS = 450, SIZE_MAX_TRIED = 13000, MARGIN = 64, ROOM = SIZE_MAX_TRIED + 2 * MARGIN, FENCE = 64 * KIB };
 
 static const struct {
     enum job_cipher cipher;
@@ -102,7 +102,8 @@ static void run_trial(struct outcome *ret, const struct gost_impl *impl, void (*
     uint64_t seed = trial;
     enum job_cipher cipher = trial % JOB_CIPHERS;
     struct call call = { .ops = gost_ops(impl, cipher), .key.cipher = cipher, .variant = next_random(&seed) >> 40 };
-    size_t n = gost_block_size(cipher), size = trial < TRIALS / 2 ? trial / 3 * 7 : next_random(&seed) % SIZE_MAX_TRIED;
+    size_t limit = trial < TRIALS * 3 / 4 ? 2200 : SIZE_MAX_TRIED; /* Three of the longest steps, of 4 KiB. */
+    size_t n = gost_block_size(cipher), size = trial < TRIALS / 2 ? trial / 3 * 7 : next_random(&seed) % limit;
     bool extreme = next_random(&seed) % 3 == 0;
     uint8_t raw[KEY_BYTES];
 
@@ -174,6 +175,12 @@ static void call_multiply_add(struct call *call)
     call->ops->multiply_add(call->state, call->out, call->in, call->blocks);
 }
 
+static void call_mesh(struct call *call)
+{
+    if (call->key.cipher == JOB_GOST89)
+        call->ops->mesh(&call->key, call->state, call->out);
+}
+
 START_TEST(encryption_matches_the_reference)
 {
     compare_with_reference(&gost_impls[_i], call_encrypt, true);
@@ -204,6 +211,12 @@ START_TEST(field_products_match_the_reference)
 }
 END_TEST
 
+START_TEST(meshing_matches_the_reference)
+{
+    compare_with_reference(&gost_impls[_i], call_mesh, true);
+}
+END_TEST
+
 START_TEST(implementations_are_found_by_name)
 {
     const struct gost_impl *fastest = gost_impls;
@@ -226,5 +239,6 @@ void add_tests(TCase *tests)
     add_test_per_impl(tests, decryption_matches_the_reference, all_but_reference);
     add_test_per_impl(tests, counters_match_the_reference, all_but_reference);
     add_test_per_impl(tests, chains_match_the_reference, all_but_reference);
+    add_test_per_impl(tests, meshing_matches_the_reference, all_but_reference);
     add_test_per_impl(tests, field_products_match_the_reference, all_but_reference);
 }

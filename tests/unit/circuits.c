@@ -1,8 +1,9 @@
-/* The bit-sliced kernel's circuits, for every input. */
+/* The bit-sliced code's circuits, for every input. */
 #include "daemon/gost/constants.h"
 #include "tests/support/suite.h"
 
 /* LOP3, on one bit. */
+#define SLICE uint32_t
 #define GATE(table, a, b, c) ((table) >> (4 * (a) + 2 * (b) + (c)) & 1)
 #define CIRCUIT(row) static void circuit_##row(const uint32_t x[4], uint32_t y[4])
 #include "cuda/resident/circuits.h"

@@ -1,4 +1,4 @@
-/* Prints cuda/resident/circuits.h: Magma's S-boxes as circuits for the bit-sliced kernel. */
+/* Prints cuda/resident/circuits.h: Magma's S-boxes as circuits for the bit-sliced code. */
 #include "daemon/gost/constants.h"
 #include "tools/circuits/search.h"
 
@@ -8,8 +8,9 @@
 static const char preamble[] =
     "/* circuits.h - the S-boxes of tc26-z as gates. Written by `make circuits`; do not edit.\n"
     " *\n"
-    " * The includer defines GATE(table, a, b, c) as LOP3, and CIRCUIT(n) as the head of a function of two arrays of\n"
-    " * four words, lowest bit first. Each function does y ^= S(x). */\n"
+    " * The includer defines the type SLICE, GATE(table, a, b, c) as LOP3 or VPTERNLOG, and CIRCUIT(n) as the head of "
+    "a\n"
+    " * function of two arrays of four slices, lowest bit first. Each function does y ^= S(x). */\n"
     "#pragma once\n";
 
 static void print_signal(unsigned signal)
@@ -24,7 +25,7 @@ static void print_circuit(unsigned row, const struct circuit *circuit)
 {
     printf("\nCIRCUIT(%u)\n{\n", row);
     for (unsigned signal = INPUTS; signal < circuit->count; signal++) {
-        printf("    const uint32_t %c = GATE(0x%02x", 'a' + signal - INPUTS, circuit->gates[signal].table);
+        printf("    const SLICE %c = GATE(0x%02x", 'a' + signal - INPUTS, circuit->gates[signal].table);
         for (unsigned i = 0; i < 3; i++)
             print_signal(circuit->gates[signal].operands[i]);
         puts(");");

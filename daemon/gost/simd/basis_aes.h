@@ -6,10 +6,12 @@
 
 #include <stdbool.h>
 
-#define AES simd_tables.aes
-#define BASIS AES.basis
+#define TABLES simd_tables.aes
+#define BASIS TABLES.basis
 
 enum { FEW_STEPS_MAX = 7 };
+
+typedef uint64_t linear_map;
 
 INLINE vec map_linearly(uint64_t matrix, vec bytes)
 {
@@ -23,17 +25,22 @@ INLINE vec multiply(vec a, vec b)
 
 INLINE vec to_basis(vec bytes)
 {
-    return map_linearly(AES.to_basis, bytes);
+    return map_linearly(TABLES.to_basis, bytes);
 }
 
 INLINE vec from_basis(vec bytes)
 {
-    return map_linearly(AES.from_basis, bytes);
+    return map_linearly(TABLES.from_basis, bytes);
 }
 
 INLINE vec times(uint8_t constant, vec bytes)
 {
-    return multiply(bytes, vec_bytes(BASIS.from_standard[constant]));
+    return map_linearly(TABLES.times[constant], bytes);
+}
+
+INLINE vec add_two_products(vec sum, const linear_map factors[2], const vec bytes[2])
+{
+    return vec_xor3(sum, map_linearly(factors[0], bytes[0]), map_linearly(factors[1], bytes[1]));
 }
 
 INLINE vec substitute(vec bytes)
@@ -49,7 +56,7 @@ INLINE vec sum_diagonals(vec blocks, const uint8_t diagonals[4][64])
 
     UNROLLED
     for (size_t j = 0; j < 4; j++)
-        terms[j] = multiply(j ? vec_shuffle(blocks, vec_load(AES.rotations[j])) : blocks, vec_load(diagonals[j]));
+        terms[j] = multiply(j ? vec_shuffle(blocks, vec_load(TABLES.rotations[j])) : blocks, vec_load(diagonals[j]));
     return vec_xor3(vec_in_order(terms[0] ^ terms[1]), terms[2], terms[3]);
 }
 
@@ -59,8 +66,8 @@ INLINE vec mix_lanes(vec blocks, bool inverse, vec addend)
 
     UNROLLED
     for (int i = 3; i >= 0; i--) {
-        sums[i] = sum_diagonals(blocks, AES.diagonals[inverse] + 4 * i);
-        sums[i] = i ? vec_shuffle(sums[i], vec_load(AES.rotations[4 * i])) : sums[i];
+        sums[i] = sum_diagonals(blocks, TABLES.diagonals[inverse] + 4 * i);
+        sums[i] = i ? vec_shuffle(sums[i], vec_load(TABLES.rotations[4 * i])) : sums[i];
     }
     return vec_xor3(vec_xor3(addend, sums[3], sums[2]), sums[1], sums[0]);
 }
@@ -68,7 +75,7 @@ INLINE vec mix_lanes(vec blocks, bool inverse, vec addend)
 /* Lane i makes the sum for i, and a permute of words both rotates it and hands it to every lane. */
 INLINE vec mix_block(vec block, vec addend)
 {
-    vec sums = sum_diagonals(block, AES.diagonals_by_lane), parts[4];
+    vec sums = sum_diagonals(block, TABLES.diagonals_by_lane), parts[4];
 
     UNROLLED
     for (uint32_t i = 0; i < 4; i++) {

@@ -6,10 +6,12 @@
 
 #include <stdbool.h>
 
-#define TOWER simd_tables.tower
-#define BASIS TOWER.basis
+#define TABLES simd_tables.tower
+#define BASIS TABLES.basis
 
 enum { FEW_STEPS_MAX = 5 };
+
+typedef struct nibble_map linear_map;
 
 INLINE vec map_linearly(const struct nibble_map *map, vec bytes)
 {
@@ -18,27 +20,36 @@ INLINE vec map_linearly(const struct nibble_map *map, vec bytes)
 
 INLINE vec to_basis(vec bytes)
 {
-    return map_linearly(&TOWER.to_basis, bytes);
+    return map_linearly(&TABLES.to_basis, bytes);
 }
 
 INLINE vec from_basis(vec bytes)
 {
-    return map_linearly(&TOWER.from_basis, bytes);
+    return map_linearly(&TABLES.from_basis, bytes);
 }
 
 INLINE vec times(uint8_t constant, vec bytes)
 {
-    return map_linearly(&TOWER.times[constant], bytes);
+    return map_linearly(&TABLES.times[constant], bytes);
+}
+
+INLINE vec add_two_products(vec sum, const linear_map factors[2], const vec bytes[2])
+{
+    UNROLLED
+    for (size_t i = 0; i < 2; i++)
+        sum = vec_in_order(vec_xor3(sum, vec_lookup(factors[i].low, bytes[i] & 15),
+                                    vec_lookup(factors[i].high, vec_high_nibbles(bytes[i]))));
+    return sum;
 }
 
 INLINE vec substitute(vec bytes)
 {
-    vec minus_log_b = vec_lookup(TOWER.minus_log, vec_high_nibbles(bytes));
-    vec log_ratio = vec_lookup(TOWER.log, bytes & 15) + minus_log_b;
-    vec place = vec_lookup_cyclic(TOWER.coset_start, log_ratio) + minus_log_b;
+    vec minus_log_b = vec_lookup(TABLES.minus_log, vec_high_nibbles(bytes));
+    vec log_ratio = vec_lookup(TABLES.log, bytes & 15) + minus_log_b;
+    vec place = vec_lookup_cyclic(TABLES.coset_start, log_ratio) + minus_log_b;
 
-    return vec_xor3(vec_lookup_or_zero(TOWER.pi_of_subfield, bytes), vec_lookup_cyclic(TOWER.pi_of_coset, log_ratio),
-                    vec_lookup_cyclic(TOWER.pi_of_place, place));
+    return vec_xor3(vec_lookup_or_zero(TABLES.pi_of_subfield, bytes), vec_lookup_cyclic(TABLES.pi_of_coset, log_ratio),
+                    vec_lookup_cyclic(TABLES.pi_of_place, place));
 }
 
 /* L is the sum of 2^bit times a matrix of ones and zeros, for each bit. Such a matrix only adds bytes up, so the sums
@@ -52,7 +63,7 @@ INLINE vec mix_lanes(vec blocks, bool inverse, vec addend)
         vec member[4];
         UNROLLED
         for (size_t i = 0; i < 4; i++)
-            member[i] = vec_shuffle(blocks, vec_lanes(TOWER.members[4 * group + i]));
+            member[i] = vec_shuffle(blocks, vec_lanes(TABLES.members[4 * group + i]));
         subsets[group] = vec_xor3(member[0], member[1], member[2]) ^ member[3];
     }
     UNROLLED
@@ -60,7 +71,7 @@ INLINE vec mix_lanes(vec blocks, bool inverse, vec addend)
         vec picked[4];
         UNROLLED
         for (size_t group = 0; group < 4; group++)
-            picked[group] = vec_shuffle(subsets[group], vec_lanes(TOWER.picks[inverse][bit][group]));
+            picked[group] = vec_shuffle(subsets[group], vec_lanes(TABLES.picks[inverse][bit][group]));
         vec sum = vec_xor3(picked[0], picked[1], picked[2]) ^ picked[3];
         addend ^= bit ? times(1 << bit, sum) : sum;
     }

@@ -7,10 +7,9 @@
 #include "daemon/gost/simd/lookup_pshufb.h"
 
 #include "daemon/gost/simd/basis_tower.h"
-#include "daemon/gost/simd/kuznyechik.h"
+#include "daemon/gost/simd/kuznyechik_planes.h"
 #include "daemon/gost/simd/modes.h"
 #include "daemon/gost/simd/serial_avx2.h"
 
-const struct gost_cipher_ops kuznyechik_avx512 = {
-    expand_by_avx2, encrypt, decrypt, count, chain_by_avx2, multiply_add
-};
+const struct gost_cipher_ops kuznyechik_avx512 = { expand_by_avx2, encrypt,      decrypt, count,
+                                                   chain_by_avx2,  multiply_add, NULL };

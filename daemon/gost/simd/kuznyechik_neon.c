@@ -6,7 +6,7 @@
 #include "daemon/gost/simd/clmul_neon.h"
 
 #include "daemon/gost/simd/basis_tower.h"
-#include "daemon/gost/simd/kuznyechik.h"
+#include "daemon/gost/simd/kuznyechik_planes.h"
 #include "daemon/gost/simd/modes.h"
 
-const struct gost_cipher_ops kuznyechik_neon = { expand, encrypt, decrypt, count, chain, multiply_add };
+const struct gost_cipher_ops kuznyechik_neon = { expand, encrypt, decrypt, count, chain, multiply_add, NULL };

@@ -9,4 +9,4 @@
 #include "daemon/gost/simd/magma_planes.h"
 #include "daemon/gost/simd/modes.h"
 
-const struct gost_cipher_ops magma_avx2 = { expand, encrypt, decrypt, count, chain, multiply_add };
+const struct gost_cipher_ops magma_avx2 = { expand, encrypt, decrypt, count, chain, multiply_add, mesh };

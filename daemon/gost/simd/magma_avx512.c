@@ -7,7 +7,9 @@
 #include "daemon/gost/simd/lookup_pshufb.h"
 
 #include "daemon/gost/simd/magma_planes.h"
+#include "daemon/gost/simd/magma_sliced.h"
 #include "daemon/gost/simd/modes.h"
 #include "daemon/gost/simd/serial_avx2.h"
 
-const struct gost_cipher_ops magma_avx512 = { expand_by_avx2, encrypt, decrypt, count, chain_by_avx2, multiply_add };
+const struct gost_cipher_ops magma_avx512 = { expand_by_avx2, encrypt,      decrypt,     count,
+                                              chain_by_avx2,  multiply_add, mesh_by_avx2 };

@@ -5,6 +5,8 @@
 
 #include "daemon/gost/simd/magma.h"
 
+#include "daemon/gost/simd/counters.h"
+
 enum { FEW_STEPS_MAX = 3, SIGN = 0x80 };
 
 /* The key is negated and subtracted, and it and the planes have their sign bits flipped: a borrow is then two signed
@@ -63,4 +65,10 @@ static void map_batch(const struct batch_key *batch, vec blocks[BATCH_VECS])
     for (size_t i = 0; i < BATCH_VECS; i++)
         exchanged[i] = planes[i ^ 4] ^ SIGN;
     transpose(blocks, exchanged);
+}
+
+INLINE void count_batch(const struct batch_key *batch, struct counters *counters, vec blocks[BATCH_VECS])
+{
+    take_counters(counters, blocks, BATCH_VECS);
+    map_batch(batch, blocks);
 }

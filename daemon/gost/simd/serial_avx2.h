@@ -19,3 +19,8 @@ static void chain_by_avx2(const struct gost_key *key, enum gost_chain kind, uint
 {
     avx2_ops(key)->chain(key, kind, state, out, in, blocks);
 }
+
+static inline void mesh_by_avx2(const struct gost_key *key, uint8_t block[8], uint8_t next_key[KEY_BYTES])
+{
+    magma_avx2.mesh(key, block, next_key);
+}

@@ -49,6 +49,12 @@ static uint8_t l_entry(bool inverse, size_t row, size_t column)
     return (inverse ? kuznyechik_tables.l_inverse : kuznyechik_tables.l)[15 - column][1][15 - row];
 }
 
+/* If a block is its own mirror image: what byte 8 + column is multiplied by on its way to byte `row` of L's result. */
+static uint8_t mirror_entry(size_t row, size_t column)
+{
+    return l_entry(false, row, 8 + column) ^ l_entry(false, row, 7 - column);
+}
+
 static void derive_tower_pi(struct tower_tables *tower, const uint8_t power[255], const uint8_t log[256])
 {
     const uint8_t *image = tower->basis.from_standard;
@@ -147,6 +153,12 @@ static void derive_aes(struct aes_tables *aes)
     translate_constants(&aes->basis);
     aes->to_basis = affine_matrix(aes->basis.from_standard);
     aes->from_basis = affine_matrix(aes->basis.to_standard);
+    for (size_t constant = 0; constant < 256; constant++) {
+        uint8_t products[256];
+        for (size_t bit = 1; bit < 256; bit *= 2)
+            products[bit] = byte_field_multiply(aes->basis.from_standard[constant], bit, AES_FIELD);
+        aes->times[constant] = affine_matrix(products);
+    }
     for (size_t turn = 0; turn < 16; turn++)
         for (size_t i = 0; i < 64; i++) {
             size_t row = (i + 16 - turn / 4 * 4) % 16, column = (i + turn % 4) % 16;
@@ -166,4 +178,12 @@ void simd_derive_tables(void)
     }
     derive_tower(&simd_tables.tower);
     derive_aes(&simd_tables.aes);
+    for (size_t row = 0; row < 8; row++)
+        for (size_t column = 0; column < 8; column++) {
+            simd_tables.tower.mirror[row][column] = simd_tables.tower.times[mirror_entry(row, column)];
+            simd_tables.aes.mirror[row][column] = simd_tables.aes.times[mirror_entry(row, column)];
+        }
+    for (size_t half = 0; half < 2; half++)
+        for (size_t row = 0; row < 16; row++)
+            simd_tables.l_columns[half][row] = l_entry(false, row, 8 * half);
 }

@@ -30,7 +30,7 @@ struct nibble_map {
  * The logarithm of 0 is so large that every lookup after it gives 0. */
 struct tower_tables {
     struct kuznyechik_basis basis;
-    struct nibble_map to_basis, from_basis, times[256];
+    struct nibble_map to_basis, from_basis, times[256], mirror[8][8];
     uint8_t log[16], minus_log[16];
     uint8_t pi_of_subfield[16];
     uint8_t pi_of_coset[32], coset_start[32]; /* By log(a / b). */
@@ -44,7 +44,7 @@ struct aes_tables {
     uint8_t rotations[16][64];    /* Shuffles that turn each lane down by so many bytes. */
     uint8_t diagonals[2][16][64]; /* Of L and its inverse; see sum_diagonals(). */
     uint8_t diagonals_by_lane[4][64];
-    uint64_t to_basis, from_basis;
+    uint64_t to_basis, from_basis, times[256], mirror[8][8];
 };
 
 struct simd_tables {
@@ -53,6 +53,7 @@ struct simd_tables {
     } magma[JOB_SBOX_SETS];
     struct tower_tables tower;
     struct aes_tables aes;
+    uint8_t l_columns[2][16]; /* Of bytes 0 and 8, where counters move. */
 };
 
 extern __attribute__((visibility("hidden"))) struct simd_tables simd_tables;

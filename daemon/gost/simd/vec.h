@@ -49,6 +49,13 @@ INLINE vec vec_zip_high_words(vec a, vec b);
 INLINE vec vec_unzip_even_words(vec a, vec b);
 INLINE vec vec_unzip_odd_words(vec a, vec b);
 
+/* Returns `table`, which is then read anew. Left alone, the compiler keeps what it read before, on the stack. */
+INLINE const void *afresh(const void *table)
+{
+    __asm__ volatile("" : "+r"(table));
+    return table;
+}
+
 INLINE vec vec_load(const void *bytes)
 {
     vec v;
