@@ -55,7 +55,7 @@ END_TEST
 
 START_TEST(a_request_too_short_for_the_gpu_never_wakes_it)
 {
-    key.size = (size_t)_i * 4 * KIB;
+    key.size = (size_t)_i * 3 * KIB;
     ck_assert_uint_eq(serve(1e6, 1).on_gpu, 0);
 }
 END_TEST

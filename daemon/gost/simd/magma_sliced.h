@@ -51,34 +51,17 @@ INLINE void transpose_bits(vec v[8])
     }
 }
 
-/* `planes` is four batches. Every eighth plane holds the same byte of its blocks, and those make that byte's slices. */
-static void planes_to_slices(vec slices[SLICES], const vec planes[SLICES])
+/* The eight planes of one byte, from four batches, and that byte's eight slices turn into each other in place. */
+static void exchange_planes_and_slices(vec slices[SLICES])
 {
-    for (size_t byte = 0; byte < BLOCK_BYTES; byte++) {
-        vec v[8];
-        UNROLLED
-        for (size_t i = 0; i < 8; i++)
-            v[i] = planes[8 * i + byte];
-        transpose_bits(v);
-        UNROLLED
-        for (size_t i = 0; i < 8; i++)
-            slices[8 * byte + i] = v[i];
-    }
+    for (size_t byte = 0; byte < BLOCK_BYTES; byte++)
+        transpose_bits(slices + 8 * byte);
 }
 
-/* The way back, which also exchanges the halves as the cipher's end does. */
-INLINE void slices_to_planes(vec planes[SLICES], const vec slices[SLICES])
+/* Where a plane waits for that. Every eighth plane holds the same byte of its blocks. */
+INLINE size_t place_of(size_t plane)
 {
-    for (size_t byte = 0; byte < BLOCK_BYTES; byte++) {
-        vec v[8];
-        UNROLLED
-        for (size_t i = 0; i < 8; i++)
-            v[i] = slices[8 * (byte ^ 4) + i];
-        transpose_bits(v);
-        UNROLLED
-        for (size_t i = 0; i < 8; i++)
-            planes[8 * i + byte] = v[i];
-    }
+    return 8 * (plane % 8) + plane / 8;
 }
 
 INLINE void circuit(size_t row, const vec x[4], vec y[4])
@@ -146,28 +129,31 @@ INLINE void sliced_round(const uint32_t key_bits[HALF_BITS], const vec source[HA
 
 INLINE void load_slices(vec slices[SLICES], struct pass *pass, const uint8_t *in)
 {
-    vec planes[SLICES];
-
     for (size_t first = 0; first < SLICES; first += BATCH_VECS) {
-        vec blocks[BATCH_VECS];
+        vec batch[BATCH_VECS];
         if (pass->counting)
-            take_counters(&pass->counters, blocks, BATCH_VECS);
+            take_counters(&pass->counters, batch, BATCH_VECS);
         else
-            gather(pass, blocks, BATCH_VECS, in + first * VEC_BYTES);
-        transpose(planes + first, blocks);
+            gather(pass, batch, BATCH_VECS, in + first * VEC_BYTES);
+        transpose(batch, batch);
+        UNROLLED
+        for (size_t i = 0; i < BATCH_VECS; i++)
+            slices[place_of(first) + place_of(i)] = batch[i];
     }
-    planes_to_slices(slices, planes);
+    exchange_planes_and_slices(slices);
 }
 
-INLINE void store_slices(const struct pass *pass, const vec slices[SLICES], uint8_t *out, const uint8_t *in)
+/* This also exchanges the halves, as the cipher's end does. */
+INLINE void store_slices(const struct pass *pass, vec slices[SLICES], uint8_t *out, const uint8_t *in)
 {
-    vec planes[SLICES];
-
-    slices_to_planes(planes, slices);
+    exchange_planes_and_slices(slices);
     for (size_t first = 0; first < SLICES; first += BATCH_VECS) {
-        vec blocks[BATCH_VECS];
-        transpose(blocks, planes + first);
-        scatter(pass, blocks, BATCH_VECS, out + first * VEC_BYTES, in ? in + first * VEC_BYTES : NULL);
+        vec batch[BATCH_VECS];
+        UNROLLED
+        for (size_t i = 0; i < BATCH_VECS; i++)
+            batch[i] = slices[place_of(first) + (place_of(i) ^ HALF_BITS)];
+        transpose(batch, batch);
+        scatter(pass, batch, BATCH_VECS, out + first * VEC_BYTES, in ? in + first * VEC_BYTES : NULL);
     }
 }
 
@@ -191,7 +177,7 @@ INLINE void prefetch_share(const uint8_t *step, size_t round)
     __builtin_prefetch(step + (2 * round + 1) * VEC_BYTES);
 }
 
-static void run_sliced(struct pass *shared, uint8_t *out, const uint8_t *in, size_t size)
+static __attribute__((noinline)) void run_sliced(struct pass *shared, uint8_t *out, const uint8_t *in, size_t size)
 {
     struct pass pass = *shared; /* Stores to `out` cannot change a copy. */
     bool by_one = pass.counting && pass.counters.kind != GOST_COUNT_CNT;
