@@ -13,6 +13,7 @@ enum {
 
 static const float STEADY_WEIGHT = 0.125F;
 static const double OUTLIER_FACTOR = 4, LOST_TRIAL_FACTOR = 2;
+static const double FURTHER_CORE_WORTH = 0.4; /* Cores share their memory, and often their vector units. */
 
 static unsigned size_class(size_t size)
 {
@@ -29,7 +30,8 @@ double route_one_core_ns(const struct router *router, const struct route_key *ke
 
 static double modelled_ns(const struct router *router, const struct route_key *key, enum engine_kind engine)
 {
-    double alone = route_one_core_ns(router, key), shared = WORKER_HANDOFF_NS + alone / router->cores;
+    double cores = 1 + FURTHER_CORE_WORTH * (router->cores - 1);
+    double alone = route_one_core_ns(router, key), shared = WORKER_HANDOFF_NS + alone / cores;
 
     if (engine == ENGINE_GPU)
         return router->gpu_latency_ns + router->gpu_ns_per_byte * (double)key->size;

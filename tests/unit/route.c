@@ -48,6 +48,8 @@ START_TEST(the_first_choice_follows_the_model)
     ck_assert_int_eq(route_choose(&router, &key).engine, ENGINE_GPU);
     key.size = 8 * KIB;
     ck_assert_int_eq(route_choose(&router, &key).engine, ENGINE_CPU);
+    router.cores = 16;
+    ck_assert_uint_eq(crossover(), 16 * KIB);
     router.cores = 64;
     ck_assert_uint_eq(crossover(), 0);
 }
