@@ -41,8 +41,8 @@ struct job_run {
     uint32_t aad, aad_size; /* Of a whole message; an offset from the job's input. */
     uint8_t tag_size;
     uint8_t nonce_is_aad; /* The associated data is `state`, in place of `aad`. */
-    uint16_t label; /* For the caller. */
-    uint32_t forged; /* Set by the engine when a whole message has the wrong tag. */
+    uint16_t label;       /* For the caller. */
+    uint32_t forged;      /* Set by the engine when a whole message has the wrong tag. */
 
     uint8_t state[16], hash_state[16];
 };

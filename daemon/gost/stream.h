@@ -18,13 +18,12 @@ struct gost_options {
 struct gost_stream {
     const struct gost_algorithm *algorithm;
     const struct gost_impl *impl;
-    struct gost_key first_key;
     uint64_t section;
+    struct gost_key first_key;
     uint8_t block_size, tag_size;
     bool decrypt, pad;
 
     /* The message. */
-    bool open; /* It has started, and not ended. */
     struct gost_key key;
     uint8_t next_key[KEY_BYTES];      /* In key meshing, from the second section on. */
     uint64_t position;                /* Bytes of text so far. */
@@ -32,6 +31,7 @@ struct gost_stream {
     uint8_t state[BLOCK_BYTES_MAX];   /* The current block's counter, or the feedback. */
     uint8_t partial[BLOCK_BYTES_MAX]; /* The bytes of an unfinished block. */
     uint8_t held;                     /* How many of them MGM or a MAC has yet to absorb. */
+    bool open;                        /* It has started, and not ended. */
     struct {
         uint8_t z[BLOCK_BYTES_MAX], sum[BLOCK_BYTES_MAX];
         uint64_t aad_size;

@@ -33,7 +33,7 @@ int service_read_config(struct config *ret, const char *file, struct error *erro
 /* Runs only in a thread that a preloaded library, such as a profiler's, started before we could block the signal. */
 static void pass_to_main_thread(int number)
 {
-    syscall(SYS_tgkill, getpid(), getpid(), number);
+    syscall(SYS_tgkill, getpid(), getpid(), number); /* NOLINT(bugprone-signal-handler,cert-sig30-c): safe. */
 }
 
 void service_prepare_process(void)

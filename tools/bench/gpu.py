@@ -37,7 +37,7 @@ def throughput(rig: Rig, report: Report) -> None:
         row.compare(sealing_rate(rig, rig.gpu(), "gpu"), rig.link())
     with report.row("sealing through libgostd, against raw kuznyechik-mgm", at_least(0.80)) as row:
         row.compare(sealing_rate(rig, rig.gpu(), "gpu"), rig.gpu().rate("kuznyechik-mgm", "gpu"))
-    with report.row("gostd_sealer in its one slot, against raw kuznyechik-mgm") as row:
+    with report.row("gostd_sealer in an 8 MiB slot, against raw kuznyechik-mgm", at_least(0.80)) as row:
         row.compare(sealing_rate(rig, rig.gpu(), "gpu", "sealer"), rig.gpu().rate("kuznyechik-mgm", "gpu"))
     with report.row("gostd_sealer in a 32 MiB slot, against raw kuznyechik-mgm", at_least(0.80)) as row:
         raw = rig.gpu().rate("kuznyechik-mgm", "gpu")

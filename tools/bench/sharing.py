@@ -25,7 +25,7 @@ def compare_routes(rig: Rig, report: Report, row: Row, algorithm: str) -> None:
     daemon, table = rig.gpu(), []
     for size in ROUTED_SIZES:
         options = ("--size", size, "--depth", 1)
-        laps = [[daemon.rate(algorithm, engine, *options, seconds=0.06) for engine in ENGINES] for _ in range(3)]
+        laps = [[daemon.rate(algorithm, engine, *options, seconds=0.06) for engine in ENGINES] for _ in range(5)]
         table.append({"size": size, **dict(zip(ENGINES, map(statistics.median, zip(*laps))))})
     report.series.setdefault("routes", {})[f"{report.section}: {algorithm}"] = table
     worst = min(table, key=lambda rates: rates["auto"] / max(rates["cpu"], rates["gpu"]))

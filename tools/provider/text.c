@@ -41,7 +41,7 @@ static void feed_back(struct text *text, const uint8_t *bytes, size_t size)
 {
     size_t block_size = text->session.algorithm->block_size;
     for (size_t i = size > 2 * block_size ? size - 2 * block_size : 0; i < size; i++) {
-        size_t place = (text->done + i) % block_size;
+        size_t place = (text->done + i) & (block_size - 1);
         text->partial[place] = bytes[i];
         if (place == block_size - 1)
             memcpy(text->feedback, text->partial, block_size);
