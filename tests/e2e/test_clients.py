@@ -9,9 +9,10 @@ import resource
 import select
 import socket
 import time
+import unittest
 
 import frames
-from harness import TIMEOUT, DaemonTestCase, TestCase, random_bytes, require_plain_process, wait_until
+from harness import EMULATOR, TIMEOUT, DaemonTestCase, TestCase, random_bytes, require_plain_process, wait_until
 from rude import ALICE, BOB, CAROL, CIPHER, IV, PLAIN, SECRET, WHOLE, Client, RudeTests, wait_for_rest
 
 PR_CAPBSET_DROP, CAP_SYS_ADMIN, CAP_SYS_RESOURCE = 24, 21, 24
@@ -183,6 +184,7 @@ class Limits(RudeTests, TestCase):
         wait_until(lambda: witness.status()["clients"] == "4", "a place")
         self.assertServes(self.connect(CAROL))
 
+    @unittest.skipIf(EMULATOR, "qemu passes on only one of a peer's groups")
     def test_a_client_in_too_many_groups_is_told_so(self):
         self.start({})
         self.assertServes(self.connect(ALICE, range(256)))

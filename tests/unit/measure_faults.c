@@ -1,5 +1,6 @@
 /* The GPU paths on the GPU double, as it hangs, fails, runs out of memory or gets one byte wrong. */
 #include "tests/double/faults.h"
+#include "tests/support/daemon.h"
 #include "tests/support/paths.h"
 #include "tests/support/suite.h"
 
@@ -132,8 +133,10 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_test(tests, every_path_passes_and_gives_everything_back);
-    tcase_add_test(tests, a_failed_allocation_leaves_nothing_behind);
+    if (double_or_skip("every_path")) { /* qemu refuses the second mapping that stands for a pinned memfd. */
+        tcase_add_test(tests, every_path_passes_and_gives_everything_back);
+        tcase_add_test(tests, a_failed_allocation_leaves_nothing_behind);
+    }
     tcase_add_test(tests, one_wrong_byte_is_reported_with_its_offset);
     tcase_add_loop_test(tests, work_that_never_ends_meets_the_deadline_and_keeps_its_memory, 0, COPY_AND_REQUEST);
     tcase_add_loop_test(tests, a_cuda_error_is_passed_on, 0, COPY_AND_REQUEST);
