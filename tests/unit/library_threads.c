@@ -111,7 +111,7 @@ END_TEST
 static void *work_until_enough(void *options)
 {
     static uint8_t out[SIZE + GOSTD_MARGIN];
-    size_t size = 0;
+    static size_t size; /* A cancelled thread leaves AddressSanitizer's marks around a local on its stack. */
 
     for (; !enough; calls++) {
         if (gostd_crypt(connection, options, sample, SIZE, out, &size) < 0 || memcmp(out, answer, SIZE) != 0)
