@@ -3,16 +3,18 @@
 #include "daemon/base/macros.h"
 
 enum {
-    TRIAL_REQUESTS = 4,  /* The first only warms the engine up. */
+    TRIAL_REQUESTS = 5,
+    TRIAL_WARM_UPS = 2,  /* A long-parked kernel parks again after one job, so the second wakes it too. */
     TRIAL_PAYBACK = 100, /* Trials take this share of the time. */
-    GPU_WAKE_NS = 150000,
+    WARM_UP_NS = TRIAL_WARM_UPS * 150000,
     LOSS_MAX_NS = 5000000, /* One stall must not put off the next trial for long. */
+    MEMORY_NS = 8000000,   /* Long beside a waking, and a few of another process's turns on the GPU. */
     WORKER_HANDOFF_NS = 30000,
     SMALLEST_SIZE = 64,
 };
 
-static const float STEADY_WEIGHT = 0.125F;
-static const double OUTLIER_FACTOR = 4, LOST_TRIAL_FACTOR = 2;
+static const float STEADY_WEIGHT = 0.25F;
+static const double LOST_TRIAL_FACTOR = 2;
 static const double FURTHER_CORE_WORTH = 0.4; /* Cores share their memory, and often their vector units. */
 
 static unsigned size_class(size_t size)
@@ -57,12 +59,12 @@ struct route route_choose(struct router *router, const struct route_key *key)
 
     struct route_cell *cell = CELL(router, key);
     if (cell->trial_requests_left > 0) {
-        unsigned earlier = TRIAL_REQUESTS - cell->trial_requests_left--;
-        return (struct route){ cell->trial_engine, earlier ? 1.0F / (float)earlier : 0, true };
+        int counted = TRIAL_REQUESTS - TRIAL_WARM_UPS - --cell->trial_requests_left;
+        return (struct route){ cell->trial_engine, counted > 0 ? 1.0F / (float)counted : 0, true };
     }
 
     double cpu = estimated_ns(router, key, ENGINE_CPU), gpu = estimated_ns(router, key, ENGINE_GPU);
-    double trial_cost = TRIAL_REQUESTS * (MAX(cpu, gpu) - MIN(cpu, gpu)) + GPU_WAKE_NS;
+    double trial_cost = TRIAL_REQUESTS * (MAX(cpu, gpu) - MIN(cpu, gpu)) + WARM_UP_NS;
     cell->credit_ns += (float)MIN(cpu, gpu);
     if (cell->credit_ns > TRIAL_PAYBACK * trial_cost) {
         cell->credit_ns = 0;
@@ -70,6 +72,13 @@ struct route route_choose(struct router *router, const struct route_key *key)
         cell->trial_requests_left = TRIAL_REQUESTS;
     }
     return route_forced(gpu < cpu ? ENGINE_GPU : ENGINE_CPU);
+}
+
+/* Time over requests, for the last MEMORY_NS. Stalls count for as long as they last, so a rare one hardly does. */
+static double mean_over_time(double mean_ns, double ns, double weight_max)
+{
+    double weight = MIN(ns / MEMORY_NS, weight_max);
+    return 1 / ((1 - weight) / mean_ns + weight / MAX(ns, 1.0));
 }
 
 void route_observe(struct router *router, const struct route_key *key, struct route route, double ns)
@@ -80,14 +89,12 @@ void route_observe(struct router *router, const struct route_key *key, struct ro
     struct route_cell *cell = CELL(router, key);
     double before = estimated_ns(router, key, route.engine);
     double rival = estimated_ns(router, key, route.engine == ENGINE_GPU ? ENGINE_CPU : ENGINE_GPU);
-    if (!route.trial) {
-        ns = MIN(ns, OUTLIER_FACTOR * before);
-    } else if (ns > LOST_TRIAL_FACTOR * rival + GPU_WAKE_NS) { /* As behind another process's turn on the GPU. */
+    if (route.trial && ns > LOST_TRIAL_FACTOR * rival + WARM_UP_NS) { /* As behind another process's turn on the GPU. */
         cell->trial_requests_left = 0;
         cell->credit_ns -= (float)(TRIAL_PAYBACK * MIN(ns - rival, LOSS_MAX_NS));
         route.weight = MAX(route.weight, STEADY_WEIGHT);
     }
-    double after = before + route.weight * (ns - before);
+    double after = route.trial ? before + route.weight * (ns - before) : mean_over_time(before, ns, route.weight);
     cell->ns_per_byte[route.engine == ENGINE_GPU] = (float)(after / (double)key->size);
 }
 

@@ -31,7 +31,7 @@ struct router {
 
 struct route {
     enum engine_kind engine;
-    float weight; /* How far this request's time should move the estimate. */
+    float weight; /* How far this request's time may move the estimate. */
     bool trial;
 };
 

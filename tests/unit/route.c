@@ -91,6 +91,41 @@ START_TEST(one_stall_does_not_change_the_choice)
 }
 END_TEST
 
+/* The client pauses after every 2000 requests. */
+START_TEST(waking_the_kernel_does_not_hide_that_it_is_faster)
+{
+    unsigned wakings = 0, on_gpu = 0;
+
+    key.size = 22000;
+    serve(22e3, 5e6);
+    serve(22e3, 15e3);
+    serve(22e3, 15e3);
+    for (unsigned i = 0; i < REQUESTS; i++) {
+        struct route route = route_choose(&router, &key);
+        bool gpu = route.engine == ENGINE_GPU;
+        if (!gpu || i % 2000 == 0)
+            wakings = 2;
+        bool wakes = gpu && wakings > 0;
+        wakings -= wakes;
+        route_observe(&router, &key, route, wakes ? 150e3 : gpu ? 15e3 : 22e3);
+        on_gpu += gpu;
+    }
+    ck_assert_uint_gt(on_gpu, REQUESTS * 95 / 100);
+}
+END_TEST
+
+/* Beside another process, most requests are quick and every twentieth waits for its turn. */
+START_TEST(a_gpu_that_stalls_often_counts_as_slow)
+{
+    key.size = 110000;
+    for (unsigned i = 1; i <= 1000; i++) {
+        route_observe(&router, &key, route_forced(ENGINE_GPU), i % 20 ? 35e3 : 4e6);
+        if (i > 500)
+            ck_assert_uint_eq(route_crossover(&router, key.algorithm, false, key.size), 0);
+    }
+}
+END_TEST
+
 START_TEST(one_kind_of_request_teaches_nothing_about_another)
 {
     struct route_key others[] = { key, key, key, key };
@@ -121,6 +156,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, it_follows_real_times_both_ways_at_a_few_percent);
     tcase_add_loop_test(tests, a_trial_that_is_far_behind_ends_at_its_first_request, 0, 2);
     tcase_add_test(tests, one_stall_does_not_change_the_choice);
+    tcase_add_test(tests, waking_the_kernel_does_not_hide_that_it_is_faster);
+    tcase_add_test(tests, a_gpu_that_stalls_often_counts_as_slow);
     tcase_add_loop_test(tests, one_kind_of_request_teaches_nothing_about_another, 0, 4);
     tcase_add_test(tests, a_better_measurement_rescales_its_own_cipher_alone);
 }
