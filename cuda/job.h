@@ -49,7 +49,8 @@ struct job_run {
 
 struct job_header {
     uint64_t in, out; /* Addresses as the GPU sees them. The CPU is given pointers instead. */
-    uint8_t cipher, sbox, op, unused;
+    uint8_t cipher, sbox, op;
+    uint8_t link_bound; /* A hint: steady reads and writes matter more than little arithmetic. */
     uint32_t run_count, key_word_count;
     uint32_t padding[9];
 };

@@ -64,7 +64,7 @@ __device__ void run_work(const Work &work, uint32_t *key, const DeviceTables &ta
 
     if (work.desk.brief.header.op > JOB_MGM_DECRYPT)
         __trap(); // The ring is damaged. Stop loudly rather than write a wrong byte.
-    if (cipher == JOB_MAGMA)
+    if (cipher == JOB_MAGMA && !work.desk.brief.header.link_bound) // Slices read and write in bursts.
         sliced::shorten_run(work, key);
     if (cipher != JOB_KUZNYECHIK)
         run_forward(Magma<Wide>(key, cipher == JOB_MAGMA, inverse), work);

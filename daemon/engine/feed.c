@@ -12,7 +12,8 @@
 enum {
     WINDOW_BYTES_PER_SM = 512 * KIB,
     WINDOW_BYTES_MIN = 4 * MIB,
-    WINDOW_BYTES_MAX = 8 * MIB,
+    WINDOW_BYTES_MAX = 12 * MIB,
+    LINK_BOUND_SMS = 32,         /* So many outrun any link with tables alone. */
     SMALL_TASK_BYTES = 64 * KIB, /* These do not wait for the window. */
 
     /* The GPU cannot interrupt us. Answers that are due soon are polled for; the rest are found by a timer. */
@@ -111,6 +112,7 @@ static void fill_job(struct gpu_job *job)
     bool complete = task_plan_job(task, contents, &bytes);
     contents->header.in = task->in.address;
     contents->header.out = task->out.address;
+    contents->header.link_bound = task->client && engine->device.settings.sms >= LINK_BOUND_SMS;
     if (job->stage)
         stage_in(job->stage, contents, task->in.host);
 

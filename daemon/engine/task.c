@@ -22,9 +22,9 @@ enum {
     LINGER_NS = 30000,
 
     GPU_ROW_BYTES = 16 * KIB, /* What one SM takes at a time. */
-    GPU_RUN_BYTES_MAX = 256 * KIB,
-    GPU_RUNS_PER_JOB = 64,
-    GPU_JOBS_PER_WINDOW = 4,
+    GPU_RUN_BYTES_MAX = 128 * KIB,
+    GPU_RUNS_IN_FLIGHT = 96,
+    GPU_RUNS_PER_TASK_MIN = 8,
     STAGE_ON_THE_SPOT_BYTES = 128 * KIB,
 };
 
@@ -106,10 +106,13 @@ static void start_on_cpu(struct engine *engine, struct task *task)
         workers_rouse(&engine->workers, helpers);
 }
 
-/* A job spreads over the SMs, but not so thinly that handing out its runs takes longer than they do. */
-static size_t run_bytes_for(const struct engine *engine, size_t job_bytes)
+/* A lone task spreads over the SMs. A full window goes in long runs, whose reads and writes overlap on the link. */
+static size_t run_bytes_for(const struct engine *engine, const struct task *task)
 {
-    size_t share = job_bytes / MIN(engine->device.settings.sms, (unsigned)GPU_RUNS_PER_JOB);
+    unsigned sms = engine->device.settings.sms;
+    size_t in_flight = MIN(task->key.size * task->sharers, engine->feed.window_bytes);
+    size_t share = MIN(in_flight / MIN(sms, (unsigned)GPU_RUNS_IN_FLIGHT),
+                       task->key.size / MIN(sms, (unsigned)GPU_RUNS_PER_TASK_MIN));
 
     if (share <= GPU_ROW_BYTES)
         return GPU_ROW_BYTES;
@@ -118,8 +121,8 @@ static size_t run_bytes_for(const struct engine *engine, size_t job_bytes)
 
 static void start_on_gpu(struct engine *engine, struct task *task)
 {
-    task->job_bytes = task->staged ? STAGE_JOB_BYTES : engine->feed.window_bytes / GPU_JOBS_PER_WINDOW;
-    task->run_bytes = task->client ? run_bytes_for(engine, MIN(task->key.size, task->job_bytes)) : RING_LONG_RUN_BYTES;
+    task->job_bytes = STAGE_JOB_BYTES; /* Unstaged too: short jobs keep the window evenly full. */
+    task->run_bytes = task->client ? run_bytes_for(engine, task) : RING_LONG_RUN_BYTES;
     task->plans_on_worker =
         planning_ns(task) > ON_THE_SPOT_NS || (task->staged && task->key.size > STAGE_ON_THE_SPOT_BYTES);
     feed_add(engine, task);
