@@ -6,6 +6,7 @@
 #include "daemon/keys/keyring.h"
 #include "tools/gostctl/client.h"
 #include "tools/gostctl/command.h"
+#include "tools/gostctl/record.h"
 
 #include <dlfcn.h>
 #include <glob.h>
@@ -205,19 +206,12 @@ static bool check_socket(struct doctor *doctor)
     return false;
 }
 
-static const char *field(const gostd_records *status, size_t record, const char *name)
+static void check_gpu_engine(struct doctor *doctor, struct record gpu)
 {
-    const char *value = gostd_records_get(status, record, name);
-
-    return value ? value : "";
-}
-
-static void check_gpu_engine(struct doctor *doctor, const gostd_records *status, size_t record)
-{
-    const char *state = field(status, record, "state"), *reason = field(status, record, "reason");
+    const char *state = record_text(gpu, "state"), *reason = record_text(gpu, "reason");
 
     if (strcmp(state, "active") == 0)
-        report(doctor, FINE, "gpu", "serving on %s", field(status, record, "device"));
+        report(doctor, FINE, "gpu", "serving on %s", record_text(gpu, "device"));
     else if (strcmp(state, "off") == 0)
         report(doctor, FINE, "gpu", "turned off in the configuration; serving on the CPU");
     else if (strcmp(state, "absent") == 0 && !doctor->has_driver)
@@ -231,24 +225,18 @@ static void check_gpu_engine(struct doctor *doctor, const gostd_records *status,
 
 static void check_daemon(struct doctor *doctor, const struct arguments *arguments)
 {
-    CLEANUP(client_disconnect) gostd *connection = NULL;
     CLEANUP(client_free_records) gostd_records *status = NULL;
     struct error error;
 
-    if (client_connect(arguments, ANSWER_TIMEOUT_MS, &connection, &error) < 0 ||
-        client_check(gostd_query(connection, "status", NULL, &status), &error) < 0) {
+    if (query_once(arguments, ANSWER_TIMEOUT_MS, "status", NULL, &status, &error) < 0) {
         report(doctor, PROBLEM, "daemon", "%s\n%s", error.text,
                doctor->is_service ? "The journal says why: journalctl -u gostd -e" : "Start gostd, and read its log.");
         return;
     }
-    for (size_t i = 0; i < gostd_records_count(status); i++) {
-        const char *kind = field(status, i, "record");
-
-        if (strcmp(kind, "daemon") == 0)
-            report(doctor, FINE, "daemon", "gostd %s answers", field(status, i, "version"));
-        else if (strcmp(kind, "engine") == 0 && strcmp(field(status, i, "name"), "gpu") == 0)
-            check_gpu_engine(doctor, status, i);
-    }
+    report(doctor, FINE, "daemon", "gostd %s answers", record_text(record_first(status, "daemon"), "version"));
+    for (struct record engine = record_first(status, "engine"); record_exists(engine); engine = record_next(engine))
+        if (record_is(engine, "name", "gpu"))
+            check_gpu_engine(doctor, engine);
 }
 
 static const char *socket_path(const struct arguments *arguments)

@@ -7,6 +7,7 @@
 #include "tools/gostctl/client.h"
 #include "tools/gostctl/command.h"
 #include "tools/gostctl/load.h"
+#include "tools/gostctl/record.h"
 
 #include <jansson.h>
 #include <pthread.h>
@@ -114,14 +115,10 @@ static int choose_default_size(struct trial *trial, gostd *connection, struct er
     if (settings->batch || trial->send_inline)
         return 0;
     int r = client_check(gostd_query(connection, "status", NULL, &status), error);
-    for (size_t i = 0; r == 0 && i < gostd_records_count(status); i++) {
-        const char *text = gostd_records_get(status, i, "slot_size");
-        uint64_t slot_size;
-
-        if (text && parse_size(text, &slot_size) == 0)
-            settings->size = MIN(slot_size / 2, (uint64_t)DEFAULT_BULK_BYTES_MAX) -
-                             (settings->algorithm->mode == GOST_MGM ? TAG_ROOM_BYTES : 0);
-    }
+    uint64_t slot_size;
+    if (r == 0 && parse_size(record_text(record_first(status, "pool"), "slot_size"), &slot_size) == 0)
+        settings->size = MIN(slot_size / 2, (uint64_t)DEFAULT_BULK_BYTES_MAX) -
+                         (settings->algorithm->mode == GOST_MGM ? TAG_ROOM_BYTES : 0);
     return r;
 }
 
@@ -216,11 +213,11 @@ static const char *engine_name(const struct figures *figures)
     return figures->gpu_share > 0.5 ? "gpu" : "cpu";
 }
 
-static int print_json(const struct trial *trial, const struct figures *figures, struct error *error)
+static json_t *figures_to_json(const struct trial *trial, const struct figures *figures)
 {
     const struct load_settings *settings = &trial->settings;
     /* clang-format off */
-    json_t *object = json_pack("{ss ss sI si si si sb ss sf sf sI sf sf sf sf sb}",
+    return json_pack("{ss ss sI si si si sb ss sf sf sI sf sf sf sf sb}",
         "algorithm", settings->algorithm->name,
         "direction", settings->decrypt ? "decrypt" : "encrypt",
         "size", (json_int_t)settings->size,
@@ -238,13 +235,6 @@ static int print_json(const struct trial *trial, const struct figures *figures, 
         "max_us", figures->max_ns / MICROSECOND,
         "verified", true); /* A wrong byte ends the command before this. */
     /* clang-format on */
-
-    if (!object)
-        return fail(error, ENOMEM, "cannot allocate memory");
-    json_dumpf(object, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
-    json_decref(object);
-    putchar('\n');
-    return STATUS_DONE;
 }
 
 static int print_text(const struct trial *trial, const struct figures *figures)
@@ -285,7 +275,8 @@ static int run_speed(const struct arguments *arguments, struct error *error)
     if (r < 0)
         return r;
     const struct figures figures = add_up(&trial, start_ns);
-    return flag_given(arguments, &flag_json) ? print_json(&trial, &figures, error) : print_text(&trial, &figures);
+    return flag_given(arguments, &flag_json) ? print_json(figures_to_json(&trial, &figures), error)
+                                             : print_text(&trial, &figures);
 }
 
 const struct command command_speed = {
