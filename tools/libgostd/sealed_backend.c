@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 
 enum {
-    LEASED_BYTES_MAX = 256 * SEALED_CELL_BYTES, /* As much as the daemon gives the GPU at once. */
+    LEASED_BYTES_MAX = 256 * SEALED_CELL_BYTES, /* Enough to keep the GPU busy. */
     LEASE_AGAIN_CALLS = 1024,
 };
 
