@@ -25,11 +25,5 @@ static void step(struct chore *chore)
 
 void calls_submit(struct workers *workers, struct task *task)
 {
-    unsigned helpers = (unsigned)task->call_count - 1;
-
-    task->workers = workers;
-    task->step.run = step;
-    workers_add(workers, &task->step);
-    if (helpers > 0)
-        workers_rouse(workers, helpers);
+    task_give_to_workers(task, workers, step, (unsigned)task->call_count - 1);
 }

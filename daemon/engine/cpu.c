@@ -69,9 +69,5 @@ void cpu_submit(struct workers *workers, struct task *task, double bytes_ns)
 
     /* Each worker hands the plan to the next. Woken in that order, they would wait for one another. */
     unsigned helpers = share_ns < ns && task->sharers == 1 ? (unsigned)MAX(ns / job_ns - 1, 0) : 0;
-    task->workers = workers;
-    task->step.run = step_on_worker;
-    workers_add(workers, &task->step);
-    if (helpers > 0)
-        workers_rouse(workers, helpers);
+    task_give_to_workers(task, workers, step_on_worker, helpers);
 }

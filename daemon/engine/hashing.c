@@ -43,7 +43,5 @@ static void step(struct chore *chore)
 
 void hashing_submit(struct workers *workers, struct task *task)
 {
-    task->workers = workers;
-    task->step.run = step;
-    workers_add(workers, &task->step);
+    task_give_to_workers(task, workers, step, 0);
 }

@@ -3,6 +3,7 @@
 #include "daemon/base/bytes.h"
 #include "daemon/base/clock.h"
 #include "daemon/base/macros.h"
+#include "daemon/engine/workers.h"
 
 #include <errno.h>
 
@@ -228,6 +229,15 @@ void task_read_news(struct task *task)
     pthread_mutex_unlock(task->lock);
     if (task->done)
         xor_bytes(task->stream.mgm.sum, task->stream.mgm.sum, task->sum, sizeof task->sum);
+}
+
+void task_give_to_workers(struct task *task, struct workers *workers, void (*step)(struct chore *), unsigned helpers)
+{
+    task->workers = workers;
+    task->step.run = step;
+    workers_add(workers, &task->step);
+    if (helpers > 0)
+        workers_rouse(workers, helpers);
 }
 
 void task_cancel(struct task *task)

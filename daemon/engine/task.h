@@ -128,6 +128,9 @@ enum {
 /* Measures what the caller has set, and makes the task ready to be submitted. */
 void task_prepare(struct task *task, pthread_mutex_t *lock, struct mail *mail);
 
+/* Queues its first step, and wakes so many more workers for those that follow. */
+void task_give_to_workers(struct task *task, struct workers *workers, void (*step)(struct chore *), unsigned helpers);
+
 /* The serial work that comes on top of the bytes. */
 double task_planning_ns(const struct task *task, enum engine_kind engine);
 
