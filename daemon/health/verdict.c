@@ -71,6 +71,11 @@ bool is_low(const struct standing *standing, const struct result *result)
     return misses_floor(&result->path, result->measurement.median) || is_below_baseline(standing, result);
 }
 
+static double crowd_slows_by(const struct config_path *path, bool usually_crowded)
+{
+    return usually_crowded || measure_needs_gpu(path) ? CROWD_SLOWS_BY : NEW_CROWD_SLOWS_CPU_BY;
+}
+
 /* The best that the figure could have been without the other work, which is then named. `usual_mhz` is the GPU's clock
  * under which it is expected. */
 static double best_case(const struct result *result, float usual_mhz, bool usually_crowded, const char **ret_cause)
@@ -83,7 +88,7 @@ static double best_case(const struct result *result, float usual_mhz, bool usual
     if (factor > 1)
         *ret_cause = CAUSE_CLOCK;
     if (others->on_host && measure_uses_host(path)) {
-        factor *= usually_crowded || measure_needs_gpu(path) ? CROWD_SLOWS_BY : NEW_CROWD_SLOWS_CPU_BY;
+        factor *= crowd_slows_by(path, usually_crowded);
         *ret_cause = others->on_host;
     }
     if (others->link_traffic >= BUSY_LINK_BYTES_PER_SECOND) {
@@ -133,6 +138,21 @@ void learn(struct standing *standing, const struct result *result)
     memcpy(standing->readings, result->measurement.sensors.readings, sizeof standing->readings);
 }
 
+/* Work on the host's other cores shares its caches and memory in bursts, and disturbs no sample. So on a busy box, a
+ * fall that such work could explain has to last longer. */
+static bool fall_has_lasted(const struct standing *standing, const struct result *result)
+{
+    const struct config_path *path = &result->path;
+    bool is_busy = result->others.on_gpu || result->others.on_host || result->measurement.disturbed > 0;
+    double best = relative_speed(path, result->measurement.median, standing->baseline);
+
+    for (size_t i = 0; i < LOW_RUNS_TO_ALERT - 1; i++)
+        best = MAX(best, relative_speed(path, standing->recent[i], standing->baseline));
+    bool is_in_doubt =
+        is_busy && measure_uses_host(path) && best * crowd_slows_by(path, standing->crowded) >= LOW_BELOW;
+    return standing->low_runs >= (is_in_doubt ? LOW_RUNS_TO_ALERT_IN_DOUBT : LOW_RUNS_TO_ALERT);
+}
+
 static void explain(const struct standing *standing, struct result *result)
 {
     const struct config_path *path = &result->path;
@@ -164,8 +184,7 @@ void judge(struct standing *standing, struct result *result)
 
     bool low = is_below_baseline(standing, result);
     result->low_runs = standing->low_runs = low ? MIN(standing->low_runs + 1, UINT8_MAX) : 0;
-    bool degraded =
-        misses_floor(path, figure) || (low && (standing->degraded || result->low_runs >= LOW_RUNS_TO_ALERT));
+    bool degraded = misses_floor(path, figure) || (low && (standing->degraded || fall_has_lasted(standing, result)));
 
     if (degraded) {
         result->verdict = VERDICT_DEGRADED;

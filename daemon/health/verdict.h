@@ -6,6 +6,7 @@
 enum {
     BASELINE_RUNS = 5, /* A baseline is the median of this many. */
     LOW_RUNS_TO_ALERT = 3,
+    LOW_RUNS_TO_ALERT_IN_DOUBT = 8,
 };
 
 /* How a path has fared under one power mode and pair of clock limits. All zeroes is a path that was never run. */

@@ -492,11 +492,38 @@ START_TEST(other_work_excuses_only_the_paths_and_the_falls_that_it_could_cause)
     start(OFTEN, other_work[_i].paths);
     rounds(5, 10e9);
     other_work[_i].begin();
-    rounds(3, 6.5e9);
-    ck_assert(logged("GOSTD_VERDICT=contended") == 3 && logged(ALERT) == 1 && status_has(other_work[_i].cause));
+    rounds(8, 6.5e9);
+    ck_assert(logged("GOSTD_VERDICT=contended") == 8 && logged(ALERT) == 1 && status_has(other_work[_i].cause));
     ck_assert(strstr(reply, "verdict=contended") < strstr(reply, "verdict=degraded"));
     rounds(3, 2e9);
     ck_assert_uint_eq(logged(ALERT), 2);
+}
+END_TEST
+
+static const struct {
+    const char *alert;
+    bool busy;
+    double figure;
+    unsigned rounds;
+} falls[] = {
+    { "up kind=copy verdict=degraded", false, 7e9, 3 },      { "up kind=copy verdict=degraded", true, 7e9, 8 },
+    { "up kind=copy verdict=degraded", true, 5e9, 3 },       { "ram kind=copy verdict=degraded", false, 5e9, 3 },
+    { "ram kind=copy verdict=degraded", true, 5e9, 8 },      { "ram kind=copy verdict=degraded", true, 2e9, 3 },
+    { "kernel kind=access verdict=degraded", true, 7e9, 3 },
+};
+
+START_TEST(on_a_busy_box_a_fall_that_a_burst_of_work_could_explain_has_to_last_longer)
+{
+    box.gpu_busy = falls[_i].busy;
+    start(OFTEN, "[" UPLOAD ", " RAM ", " KERNEL "]");
+    rounds(5, 10e9);
+    for (int episode = 0; episode < 2; episode++) {
+        rounds(1, 10e9);
+        rounds(falls[_i].rounds - 1, falls[_i].figure);
+        ck_assert(!status_has(falls[_i].alert));
+    }
+    rounds(1, falls[_i].figure);
+    ck_assert(status_has(falls[_i].alert) && logged("GOSTD_VERDICT=contended") == 0);
 }
 END_TEST
 
@@ -768,6 +795,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_disturbed_figure_is_ok_if_it_is_not_low_and_is_never_learned);
     tcase_add_loop_test(tests, other_work_excuses_only_the_paths_and_the_falls_that_it_could_cause, 0,
                         COUNT_OF(other_work));
+    tcase_add_loop_test(tests, on_a_busy_box_a_fall_that_a_burst_of_work_could_explain_has_to_last_longer, 0,
+                        COUNT_OF(falls));
     tcase_add_loop_test(tests, a_path_that_follows_the_clock_is_judged_at_the_clock_that_a_neighbour_leaves, 0,
                         COUNT_OF(clock_followers));
     tcase_add_loop_test(tests, a_clock_that_falls_with_no_neighbour_or_by_heat_degrades_a_path, 0, 2);
