@@ -26,8 +26,8 @@ struct alignas(QUAD_BYTES) Desk {
     Brief brief;
     job_run runs[TILE_RUNS];
     uint32_t keys[WARPS][KEY_WORDS];
-    uint32_t key_bits[8][32];           // Each bit of a Magma key as a whole word.
-    Quad passed[2][WARPS * PASS_LINES]; // From warp to warp.
+    uint32_t key_bits[8][32];                  // Each bit of a Magma key as a whole word.
+    Quad mgm_counters[WARPS], mgm_sums[WARPS]; // From warp to warp.
 };
 
 // The warps that share a run: one, or the whole block.

@@ -60,10 +60,11 @@ template <class Cipher>
 class LongRun
 {
   public:
+    // Where tables have all of ECB or CTR, run_blocks() is faster.
     __device__ static bool suits(const Work &work)
     {
         return work.team.size == WARPS && work.run.size >= RING_LONG_RUN_BYTES &&
-               (work.is_ecb() || work.op == JOB_CTR || work.is_mgm());
+               (work.is_mgm() || ((work.op == JOB_CTR || work.is_ecb()) && may_slice(work)));
     }
 
     __device__ LongRun(const Cipher &cipher, const Work &work) : cipher_(cipher), work_(work), mgm_(cipher, work)
@@ -85,6 +86,11 @@ class LongRun
     const Cipher &cipher_;
     const Work &work_;
     Mgm<Cipher> mgm_;
+
+    __device__ static bool may_slice(const Work &work)
+    {
+        return work.desk.brief.header.cipher != JOB_GOST89 && !work.desk.brief.header.link_bound;
+    }
 
     __device__ __forceinline__ void walk_own_stretches()
     {
@@ -116,9 +122,7 @@ class LongRun
     // The most that slices take of a run, for both squads to end together. If that is all, both slice.
     __device__ unsigned sixteenths() const
     {
-        const job_header &header = work_.desk.brief.header;
-
-        if (header.cipher == JOB_GOST89 || header.link_bound)
+        if (!may_slice(work_))
             return 0;
         return work_.is_mgm() ? Sliced<Cipher>::MGM_SIXTEENTHS : Sliced<Cipher>::SIXTEENTHS;
     }

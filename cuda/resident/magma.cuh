@@ -146,27 +146,34 @@ class Magma
         return round % 8 ^ (round / 8 < ascending_passes_ ? 0 : 7);
     }
 
-    // A turn of the loop ends one round and looks up the next. Left to order whole rounds, the compiler keeps too few
-    // lookups in flight for eight warps to fill shared memory's queue.
+    // No load of a key outlasts its turn of the loop. The compiler would wait for it together with the text that is
+    // on its way from the host.
     template <bool Wide, unsigned N>
     __device__ void run_rounds(uint32_t (&n1)[N], uint32_t (&n2)[N]) const
     {
-        uint32_t entries[N][4] = {}, next_key = key_[0];
+#pragma unroll 1
+        for (unsigned round = 0; round < 32; round += 4) {
+            const Quad keys = *reinterpret_cast<const Quad *>(key_ + round);
 
-#pragma unroll(N == 2 ? 4 : 1) // For a lone quad, delay is all that counts.
-        for (unsigned round = 0; round < 32; round++) {
-            const uint32_t key = next_key;
-            next_key = key_[round + 1];
-#pragma unroll
-            for (unsigned i = 0; i < N; i++) {
-                const uint32_t half = mix<Wide>(n1[i], entries[i]);
-                n1[i] = n2[i], n2[i] = half;
-                look_up<Wide>(half + key, entries[i]);
-            }
+            run_round<Wide>(n1, n2, keys.x);
+            run_round<Wide>(n2, n1, keys.y);
+            run_round<Wide>(n1, n2, keys.z);
+            run_round<Wide>(n2, n1, keys.w);
         }
+    }
+
+    // All lookups first, so that eight warps can fill shared memory's queue.
+    template <bool Wide, unsigned N>
+    __device__ static void run_round(const uint32_t (&from)[N], uint32_t (&into)[N], uint32_t key)
+    {
+        uint32_t entries[N][4];
+
 #pragma unroll
         for (unsigned i = 0; i < N; i++)
-            n1[i] = mix<Wide>(n1[i], entries[i]);
+            look_up<Wide>(from[i] + key, entries[i]);
+#pragma unroll
+        for (unsigned i = 0; i < N; i++)
+            into[i] = mix<Wide>(into[i], entries[i]);
     }
 
     template <bool Wide>

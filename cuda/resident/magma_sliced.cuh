@@ -76,16 +76,15 @@ class Sliced<Magma>
         Slices n1, n2;
         Quad even_key[8], odd_key[8];
 
-        load_key(even_key, 0);
         if (op == JOB_CTR)
             slice_counters(quads[0], n1, n2);
         else
             slice_blocks(quads, n1, n2);
 #pragma unroll 1
         for (unsigned round = 0; round < 32; round += 2) {
+            load_key(even_key, round);
             load_key(odd_key, round + 1);
             magma_circuits::mix(n1, n2, even_key);
-            load_key(even_key, round + 2);
             magma_circuits::mix(n2, n1, odd_key);
         }
         reverse_bytes(n1), transpose(n1);

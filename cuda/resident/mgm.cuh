@@ -98,7 +98,7 @@ class Mgm
     // The nonce stays in `state`, where it may serve as associated data.
     __device__ Quad &derived_y() const
     {
-        return work_.desk.passed[1][work_.team.first_warp()];
+        return work_.desk.mgm_counters[work_.team.first_warp()];
     }
 
     __device__ void derive_counters() const
@@ -138,7 +138,7 @@ class Mgm
         if (work_.team.size == 1)
             return sum;
 
-        Quad *sums = work_.desk.passed[0];
+        Quad *sums = work_.desk.mgm_sums;
         if (lane() == 0)
             sums[work_.team.rank] = sum;
         work_.team.sync();

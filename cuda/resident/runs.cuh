@@ -1,7 +1,7 @@
 // runs.cuh - the primitives of job.h, for a team of warps and any cipher.
 //
-// A team walks a run in passes, its warps taking the lines in turn. Every byte is loaded once, a pass ahead of
-// its use, by the thread that will store it: so the link stays busy, and the output may be the input.
+// A warp walks its lines in passes. Every byte is loaded a pass ahead of its use, by the thread that will store it: so
+// the link stays busy, and the output may be the input.
 #pragma once
 
 #include "cuda/resident/block.cuh"
@@ -63,80 +63,65 @@ __device__ inline Quad count_cnt(Quad before_first, uint32_t blocks)
     return { n3, n4(blocks + 1), n3 + 0x01010101, n4(blocks + 2) };
 }
 
-// Gives each thread the ciphertext one block before each of its quads. `carry` is what precedes them all, and is
-// moved on.
+// Gives each thread the ciphertext one block before its quad of a line. The first lane's `carry` is the quad before the
+// line, and is moved on.
 template <class Cipher>
-__device__ void look_back(const Work &work, unsigned parity, const Quad (&data)[PASS_LINES], Quad &carry,
-                          Quad (&back)[PASS_LINES])
+__device__ Quad look_back(Quad quad, Quad &carry)
 {
-    const Team team = work.team;
-    Quad *ends = work.desk.passed[parity] + team.first_warp() * PASS_LINES; // Of the lines, in their order.
+    const Quad neighbour = from_lane(quad, lane() - 1), before = lane() == 0 ? carry : neighbour;
 
-#pragma unroll
-    for (unsigned i = 0; i < PASS_LINES; i++) {
-        back[i] = from_lane(data[i], lane() - 1);
-        if (lane() == 0)
-            ends[i * team.size + team.rank] = back[i];
-    }
-    team.sync();
-#pragma unroll
-    for (unsigned i = 0; i < PASS_LINES; i++) {
-        const unsigned line = i * team.size + team.rank;
-        if (lane() == 0)
-            back[i] = line == 0 ? carry : ends[line - 1];
-        back[i] = Cipher::one_block_back(back[i], data[i]);
-    }
-    carry = ends[PASS_LINES * team.size - 1];
+    carry = neighbour;
+    return Cipher::one_block_back(before, quad);
 }
 
-// Everything but MGM: out = cipher(something) ^ something.
+// Everything but MGM: out = cipher(something) ^ something. Each warp has a stretch of its own, and waits for no other.
 template <class Cipher>
 __device__ void run_blocks(const Cipher &cipher, const Work &work)
 {
-    const Range in = work.input(), out = work.output();
+    constexpr int PASS_BYTES = PASS_LINES * LINE_BYTES;
     const job_op op = work.op;
-    const int stride = work.team.size * LINE_BYTES, warp_start = work.team.rank * LINE_BYTES;
+    const bool is_chained = op == JOB_CBC_DECRYPT || op == JOB_CFB_DECRYPT;
+    const int lines = (work.run.size + LINE_BYTES - 1) / LINE_BYTES;
+    const int share = (work.team.size == 1 ? lines : (lines + WARPS - 1) / WARPS) * LINE_BYTES;
+    const int begin = work.team.rank * share, end = min(begin + share, int(work.run.size));
+    const Range in = { work.input().bytes, end }, out = { work.output().bytes, end };
     const Quad state = work.state();
-    int at = warp_start + lane() * QUAD_BYTES;
-    Quad carry = Cipher::ending_in(state), ahead[PASS_LINES];
+    int at = begin + lane() * QUAD_BYTES;
+    Quad carry = is_chained && begin > 0 ? in.load(begin - QUAD_BYTES) : Cipher::ending_in(state), ahead[PASS_LINES];
 
 #pragma unroll
     for (unsigned i = 0; i < PASS_LINES; i++)
-        ahead[i] = in.load(at + i * stride);
-    for (int left = in.size, parity = 0; left > 0;
-         left -= PASS_LINES * stride, at += PASS_LINES * stride, parity ^= 1) {
-        Quad data[PASS_LINES], blocks[PASS_LINES], mask[PASS_LINES] = {};
+        ahead[i] = in.load(at + i * LINE_BYTES);
+    if (is_chained)
+        work.team.sync(); // The warp before may now overwrite the carry.
+    for (int left = end - begin; left > 0; left -= PASS_BYTES, at += PASS_BYTES) {
+        Quad blocks[PASS_LINES], mask[PASS_LINES];
 
 #pragma unroll
         for (unsigned i = 0; i < PASS_LINES; i++) {
-            blocks[i] = data[i] = ahead[i];
-            ahead[i] = in.load(at + (PASS_LINES + i) * stride);
-        }
-        if (op == JOB_CBC_DECRYPT || op == JOB_CFB_DECRYPT)
-            look_back<Cipher>(work, parity, data, carry, mask);
-        if (left <= warp_start)
-            continue;
-#pragma unroll
-        for (unsigned i = 0; i < PASS_LINES; i++) {
-            uint32_t index = (at + i * stride) / Cipher::BLOCK_BYTES;
+            const uint32_t index = (at + i * LINE_BYTES) / Cipher::BLOCK_BYTES;
+
+            blocks[i] = mask[i] = ahead[i];
             if (op == JOB_CTR)
                 blocks[i] = Cipher::count_right(state, index);
             else if (op == JOB_CNT && Cipher::BLOCK_BYTES == 8)
                 blocks[i] = count_cnt(state, index);
             else if (op == JOB_CFB_DECRYPT)
-                blocks[i] = mask[i];
+                blocks[i] = look_back<Cipher>(ahead[i], carry);
             else
-                continue;
-            mask[i] = data[i];
+                mask[i] = op == JOB_CBC_DECRYPT ? look_back<Cipher>(ahead[i], carry) : Quad{};
         }
-        if (left <= warp_start + stride)
+#pragma unroll
+        for (unsigned i = 0; i < PASS_LINES; i++)
+            ahead[i] = in.load(at + PASS_BYTES + i * LINE_BYTES);
+        if (left <= LINE_BYTES)
             cipher.template crypt<1>(blocks);
-        else if (left <= warp_start + 2 * stride)
+        else if (left <= 2 * LINE_BYTES)
             cipher.template crypt<2>(blocks);
         else
             cipher.template crypt<PASS_LINES>(blocks);
 #pragma unroll
         for (unsigned i = 0; i < PASS_LINES; i++)
-            out.store(at + i * stride, blocks[i] ^ mask[i]);
+            out.store(at + i * LINE_BYTES, blocks[i] ^ mask[i]);
     }
 }
