@@ -2,6 +2,7 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/base/cores.h"
+#include "daemon/base/give_way.h"
 #include "daemon/base/macros.h"
 #include "daemon/base/secret.h"
 
@@ -9,7 +10,7 @@
 #include <sched.h>
 #include <sys/mman.h>
 
-enum { ROUSED_NS = 150000, BRIEF_ABSENCE_NS = 1000000, STAND_FIRM_NS = 50000000 };
+enum { ROUSED_NS = 150000 };
 
 static _Thread_local struct job *own_job;
 
@@ -18,24 +19,7 @@ struct job *workers_own_job(void)
     return own_job;
 }
 
-/* These two hold the lock, and let go of it meanwhile. */
-
-/* With every core at work, the event thread and the clients would wait out a worker's time slice, while the queue ran
- * dry. They are brief. A neighbour that is not would take the core at every chore, so it ends this for a while. */
-static void give_way(struct workers *workers)
-{
-    static _Thread_local uint64_t firm_until_ns;
-    uint64_t start = now_ns();
-
-    if (start < firm_until_ns)
-        return;
-    pthread_mutex_unlock(&workers->lock);
-    sched_yield();
-    if (now_ns() - start > BRIEF_ABSENCE_NS)
-        firm_until_ns = start + STAND_FIRM_NS;
-    pthread_mutex_lock(&workers->lock);
-}
-
+/* Holds the lock, and lets go of it meanwhile. */
 static void watch_briefly(struct workers *workers)
 {
     unsigned seen = atomic_load_explicit(&workers->added, memory_order_relaxed);
@@ -54,7 +38,7 @@ static struct chore *await_chore(struct workers *workers)
 
     pthread_mutex_lock(&workers->lock);
     if (workers->queue.first)
-        give_way(workers);
+        give_way(&workers->lock);
     while (!(chore = fair_pop(&workers->queue, NULL, NULL)) && !workers->stopping)
         if (now_ns() < workers->roused_until_ns)
             watch_briefly(workers);

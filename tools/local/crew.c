@@ -1,6 +1,7 @@
 #include "tools/local/crew.h"
 
 #include "daemon/base/cores.h"
+#include "daemon/base/give_way.h"
 #include "daemon/base/macros.h"
 #include "daemon/base/secret.h"
 
@@ -28,7 +29,9 @@ static void *work(void *context)
 
     pthread_mutex_lock(&crew->lock);
     while (!crew->stopping)
-        if (!do_a_job(crew))
+        if (do_a_job(crew))
+            give_way(&crew->lock);
+        else
             pthread_cond_wait(&crew->has_work, &crew->lock);
     pthread_mutex_unlock(&crew->lock);
     secret_scrub_thread();
