@@ -14,6 +14,7 @@ enum {
     SLICE_BYTES = 64 * KIB,
     SHARED_READ_BYTES_MIN = 512 * KIB,
     SHARE_BYTES_PER_US = 750, /* Half of what a slow host's thread reads, so that readers that are the limit grow. */
+    THREADS_PER_BUSY_ONE = 3, /* Reading then takes a third of the caller's time. More would take the ciphers' cores. */
     SPIN_NS = 100000, /* Spans the gap between two reads of a fast flow. Sleeping there costs a third of its rate. */
 };
 
@@ -29,10 +30,12 @@ static bool read_a_slice(struct readers *readers)
 
     unsigned index = readers->slice_count - left;
     size_t at = index * readers->slice_size;
+    uint64_t start_ns = now_ns();
     ssize_t count = TEMP_FAILURE_RETRY(pread(readers->fd, readers->data + at,
                                              MIN(readers->slice_size, readers->size - at), readers->start + (off_t)at));
 
     readers->results[index] = count < 0 ? -errno : count;
+    readers->recent_busy_ns += now_ns() - start_ns;
     if (--readers->unfinished == 0) {
         pthread_mutex_lock(&readers->lock);
         pthread_cond_signal(&readers->has_finished);
@@ -125,7 +128,10 @@ static unsigned helpers_for(struct readers *readers, int fd, size_t size)
 
     readers->recent_ns += readers->last_read_ns ? now - readers->last_read_ns : 0;
     readers->last_read_ns = now;
-    uint64_t wanted = readers->recent_bytes / (readers->recent_ns / MICROSECOND + 1) / SHARE_BYTES_PER_US;
+    uint64_t shares = readers->recent_bytes / (readers->recent_ns / MICROSECOND + 1) / SHARE_BYTES_PER_US;
+    double threads = THREADS_PER_BUSY_ONE * (double)readers->recent_busy_ns / (double)(readers->recent_ns + 1);
+    uint64_t wanted = MIN(shares, (uint64_t)MAX(threads - 0.5, 0));
+    readers->recent_busy_ns -= readers->recent_busy_ns / 4;
     readers->recent_bytes -= readers->recent_bytes / 4;
     readers->recent_ns -= readers->recent_ns / 4;
 
@@ -150,6 +156,7 @@ ssize_t readers_read(struct readers *readers, int fd, void *data, size_t size)
         pthread_setcancelstate(cancel_state, &cancel_state);
     } else {
         count = read(fd, data, size);
+        readers->recent_busy_ns += now_ns() - readers->last_read_ns;
     }
     readers->recent_bytes += (uint64_t)MAX(count, 0);
     return count;

@@ -1,8 +1,8 @@
 /* readers.h - reads a regular file with several threads, since one copies out of the page cache far more slowly than
  * the engines work.
  *
- * It takes on a thread for each share of the rate at which data has been flowing. So a slow disk or a slow consumer
- * gets none, and costs no waiting. The threads take no signals. */
+ * It takes on a thread for each share of the rate at which data has been flowing, as far as reading takes much of the
+ * time. So a slow disk or a slow consumer gets none, and costs no waiting. The threads take no signals. */
 #pragma once
 
 #include <pthread.h>
@@ -16,7 +16,8 @@ enum { READERS_HELPERS_MAX = 15, READERS_SLICES_MAX = 64 };
 /* All zeroes has no threads. It must not move once it has read. */
 struct readers {
     uint64_t recent_bytes, recent_ns, last_read_ns;
-    unsigned most, hired; /* Helpers; `most` is found when the first is wanted. */
+    _Atomic uint64_t recent_busy_ns; /* That all threads together have spent reading. */
+    unsigned most, hired;            /* Helpers; `most` is found when the first is wanted. */
     pid_t process;
     pthread_t helpers[READERS_HELPERS_MAX];
 
