@@ -74,11 +74,11 @@ START_TEST(a_slow_flow_gets_no_thread)
 }
 END_TEST
 
-START_TEST(a_fast_flow_gets_threads_as_far_as_reading_takes_its_time)
+START_TEST(a_fast_flow_gets_no_thread_while_its_caller_keeps_up)
 {
     static const struct {
         unsigned percent_reading, helpers;
-    } flows[] = { { 0, 0 }, { 40, 0 }, { 60, 1 }, { 100, 2 }, { 400, HELPERS } };
+    } flows[] = { { 0, 0 }, { 40, 0 }, { 60, HELPERS }, { 400, HELPERS } };
     struct readers readers = { .most = HELPERS, .recent_bytes = UINT64_C(1) << 50, .recent_ns = 100000 };
 
     readers.recent_busy_ns = flows[_i].percent_reading * readers.recent_ns / 100;
@@ -110,6 +110,6 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, any_size_from_any_position_gives_the_files_bytes, 0, 4);
     tcase_add_test(tests, a_failure_comes_after_all_the_bytes_before_it);
     tcase_add_test(tests, a_slow_flow_gets_no_thread);
-    tcase_add_loop_test(tests, a_fast_flow_gets_threads_as_far_as_reading_takes_its_time, 0, 5);
+    tcase_add_loop_test(tests, a_fast_flow_gets_no_thread_while_its_caller_keeps_up, 0, 4);
     tcase_add_test(tests, a_child_lets_go_without_the_parents_threads);
 }

@@ -14,7 +14,6 @@ enum {
     SLICE_BYTES = 64 * KIB,
     SHARED_READ_BYTES_MIN = 512 * KIB,
     SHARE_BYTES_PER_US = 750, /* Half of what a slow host's thread reads, so that readers that are the limit grow. */
-    THREADS_PER_BUSY_ONE = 3, /* Reading then takes a third of the caller's time. More would take the ciphers' cores. */
     SPIN_NS = 100000, /* Spans the gap between two reads of a fast flow. Sleeping there costs a third of its rate. */
 };
 
@@ -128,9 +127,9 @@ static unsigned helpers_for(struct readers *readers, int fd, size_t size)
 
     readers->recent_ns += readers->last_read_ns ? now - readers->last_read_ns : 0;
     readers->last_read_ns = now;
-    uint64_t shares = readers->recent_bytes / (readers->recent_ns / MICROSECOND + 1) / SHARE_BYTES_PER_US;
-    double threads = THREADS_PER_BUSY_ONE * (double)readers->recent_busy_ns / (double)(readers->recent_ns + 1);
-    uint64_t wanted = MIN(shares, (uint64_t)MAX(threads - 0.5, 0));
+    uint64_t wanted = readers->recent_bytes / (readers->recent_ns / MICROSECOND + 1) / SHARE_BYTES_PER_US;
+    if (2 * readers->recent_busy_ns < readers->recent_ns)
+        wanted = 0; /* The caller keeps up alone, and a helper would only take a core from the ciphers. */
     readers->recent_busy_ns -= readers->recent_busy_ns / 4;
     readers->recent_bytes -= readers->recent_bytes / 4;
     readers->recent_ns -= readers->recent_ns / 4;
