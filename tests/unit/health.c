@@ -502,14 +502,14 @@ END_TEST
 
 static const struct {
     const char *alert;
-    bool busy;
     double figure;
+    bool busy;
     unsigned rounds;
 } falls[] = {
-    { "up kind=copy verdict=degraded", false, 7e9, 3 },      { "up kind=copy verdict=degraded", true, 7e9, 8 },
-    { "up kind=copy verdict=degraded", true, 5e9, 3 },       { "ram kind=copy verdict=degraded", false, 5e9, 3 },
-    { "ram kind=copy verdict=degraded", true, 5e9, 8 },      { "ram kind=copy verdict=degraded", true, 2e9, 3 },
-    { "kernel kind=access verdict=degraded", true, 7e9, 3 },
+    { "up kind=copy verdict=degraded", 7e9, false, 3 },      { "up kind=copy verdict=degraded", 7e9, true, 8 },
+    { "up kind=copy verdict=degraded", 5e9, true, 3 },       { "ram kind=copy verdict=degraded", 5e9, false, 3 },
+    { "ram kind=copy verdict=degraded", 5e9, true, 8 },      { "ram kind=copy verdict=degraded", 2e9, true, 3 },
+    { "kernel kind=access verdict=degraded", 7e9, true, 3 },
 };
 
 START_TEST(on_a_busy_box_a_fall_that_a_burst_of_work_could_explain_has_to_last_longer)
