@@ -13,8 +13,9 @@ CONFLICTS = "l1tex__data_bank_conflicts_pipe_lsu_mem_shared_op_ld.sum"
 ACCESSES = "l1tex__data_pipe_lsu_wavefronts_mem_shared_op_ld.sum"
 INSTRUCTIONS = "smsp__inst_executed.sum"
 
-# The counter also takes in lookups that wait for other traffic in the L1 cache, and so is not zero.
-STRAY_CONFLICTS = 0.02
+# The counter also takes in lookups that wait for the text on its way through the L1 cache. Those differ from one launch
+# to the next, and come to 3% where slices leave few lookups. The leaky table has 37% or more.
+STRAY_CONFLICTS = 0.05
 
 
 def output_of(command, log):
