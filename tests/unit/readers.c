@@ -74,12 +74,12 @@ START_TEST(a_slow_flow_gets_no_thread)
 }
 END_TEST
 
-START_TEST(a_fast_flow_gets_no_thread_while_its_caller_keeps_up)
+START_TEST(on_few_cores_a_caller_that_keeps_up_gets_no_thread)
 {
     static const struct {
-        unsigned percent_reading, helpers;
-    } flows[] = { { 0, 0 }, { 40, 0 }, { 60, HELPERS }, { 400, HELPERS } };
-    struct readers readers = { .most = HELPERS, .recent_bytes = UINT64_C(1) << 50, .recent_ns = 100000 };
+        unsigned most, percent_reading, helpers;
+    } flows[] = { { 1, 40, 0 }, { 1, 60, 1 }, { HELPERS, 10, 0 }, { HELPERS, 40, HELPERS } };
+    struct readers readers = { .most = flows[_i].most, .recent_bytes = UINT64_C(1) << 50, .recent_ns = 100000 };
 
     readers.recent_busy_ns = flows[_i].percent_reading * readers.recent_ns / 100;
     ck_assert(readers_read(&readers, make_file(), got, MIB) == MIB && memcmp(got, text, MIB) == 0);
@@ -110,6 +110,6 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, any_size_from_any_position_gives_the_files_bytes, 0, 4);
     tcase_add_test(tests, a_failure_comes_after_all_the_bytes_before_it);
     tcase_add_test(tests, a_slow_flow_gets_no_thread);
-    tcase_add_loop_test(tests, a_fast_flow_gets_no_thread_while_its_caller_keeps_up, 0, 4);
+    tcase_add_loop_test(tests, on_few_cores_a_caller_that_keeps_up_gets_no_thread, 0, 4);
     tcase_add_test(tests, a_child_lets_go_without_the_parents_threads);
 }

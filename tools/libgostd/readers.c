@@ -70,17 +70,20 @@ static void *help(void *context)
     return NULL;
 }
 
+static void prepare_to_hire(struct readers *readers)
+{
+    unsigned count = core_count();
+
+    readers->most = readers->most ? readers->most : MIN(count - count / 4 - 1, (unsigned)READERS_HELPERS_MAX);
+    readers->process = getpid();
+    readers->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    readers->has_work = readers->has_finished = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+}
+
 static void hire(struct readers *readers, unsigned wanted)
 {
     sigset_t all, saved;
 
-    if (!readers->process) {
-        unsigned count = core_count();
-        readers->most = readers->most ? readers->most : MIN(count - count / 4 - 1, (unsigned)READERS_HELPERS_MAX);
-        readers->process = getpid();
-        readers->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-        readers->has_work = readers->has_finished = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
-    }
     while (readers->hired < MIN(wanted, readers->most)) {
         sigfillset(&all);
         pthread_sigmask(SIG_SETMASK, &all, &saved);
@@ -128,13 +131,16 @@ static unsigned helpers_for(struct readers *readers, int fd, size_t size)
     readers->recent_ns += readers->last_read_ns ? now - readers->last_read_ns : 0;
     readers->last_read_ns = now;
     uint64_t wanted = readers->recent_bytes / (readers->recent_ns / MICROSECOND + 1) / SHARE_BYTES_PER_US;
-    if (2 * readers->recent_busy_ns < readers->recent_ns)
-        wanted = 0; /* The caller keeps up alone, and a helper would only take a core from the ciphers. */
     readers->recent_busy_ns -= readers->recent_busy_ns / 4;
     readers->recent_bytes -= readers->recent_bytes / 4;
     readers->recent_ns -= readers->recent_ns / 4;
 
     if (wanted == 0 || size < SHARED_READ_BYTES_MIN || (readers->start = lseek(fd, 0, SEEK_CUR)) < 0)
+        return 0;
+    if (!readers->process)
+        prepare_to_hire(readers);
+    /* Where cores are few, a helper takes more from the ciphers than it spares a caller that keeps up. */
+    if (readers->recent_busy_ns * (readers->most + 1) < readers->recent_ns)
         return 0;
     hire(readers, (unsigned)MIN(wanted, size / SLICE_BYTES - 1));
     return (unsigned)MIN(wanted, readers->hired);

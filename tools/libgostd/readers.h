@@ -1,8 +1,8 @@
 /* readers.h - reads a regular file with several threads, since one copies out of the page cache far more slowly than
  * the engines work.
  *
- * It takes on a thread for each share of the rate at which data has been flowing, if reading takes half of one
- * thread's time. So a slow disk or a slow consumer gets none, and costs no waiting. The threads take no signals. */
+ * It takes on a thread for each share of the rate at which data has been flowing. So a slow disk or a slow consumer
+ * gets none, and costs no waiting. The threads take no signals. */
 #pragma once
 
 #include <pthread.h>
