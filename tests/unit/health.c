@@ -478,12 +478,13 @@ static void a_neighbour_shares_the_memory(void)
 static const struct {
     void (*begin)(void);
     const char *paths, *cause; /* The first path is open to it, and the second is not. */
+    unsigned rounds;           /* Until the second is degraded. */
 } other_work[] = {
-    { a_neighbour_lowers_the_clock, "[" KERNEL ", " UPLOAD "]", "the GPU's clock is down" },
-    { a_neighbour_fills_the_link, "[" UPLOAD ", " KERNEL "]", "keeps the link busy" },
-    { clients_come, "[" UPLOAD ", " KERNEL "]", "clients keep the daemon busy" },
-    { the_cores_fill_up, "[" RAM ", " KERNEL "]", "keep the CPU busy" },
-    { a_neighbour_shares_the_memory, "[" RAM ", " UPLOAD "]", "keeps the GPU busy" },
+    { a_neighbour_lowers_the_clock, "[" KERNEL ", " UPLOAD "]", "the GPU's clock is down", 8 },
+    { a_neighbour_fills_the_link, "[" UPLOAD ", " KERNEL "]", "keeps the link busy", 3 },
+    { clients_come, "[" UPLOAD ", " KERNEL "]", "clients keep the daemon busy", 3 },
+    { the_cores_fill_up, "[" RAM ", " KERNEL "]", "keep the CPU busy", 3 },
+    { a_neighbour_shares_the_memory, "[" RAM ", " UPLOAD "]", "keeps the GPU busy", 8 },
 };
 
 START_TEST(other_work_excuses_only_the_paths_and_the_falls_that_it_could_cause)
@@ -492,8 +493,9 @@ START_TEST(other_work_excuses_only_the_paths_and_the_falls_that_it_could_cause)
     start(OFTEN, other_work[_i].paths);
     rounds(5, 10e9);
     other_work[_i].begin();
-    rounds(8, 6.5e9);
-    ck_assert(logged("GOSTD_VERDICT=contended") == 8 && logged(ALERT) == 1 && status_has(other_work[_i].cause));
+    rounds(other_work[_i].rounds, 6.5e9);
+    ck_assert_uint_eq(logged("GOSTD_VERDICT=contended"), other_work[_i].rounds);
+    ck_assert(logged(ALERT) == 1 && status_has(other_work[_i].cause));
     ck_assert(strstr(reply, "verdict=contended") < strstr(reply, "verdict=degraded"));
     rounds(3, 2e9);
     ck_assert_uint_eq(logged(ALERT), 2);
